@@ -1,6 +1,7 @@
 """Integrating a variable out of a log density that is a parabola in it."""
 
 import math
+from collections.abc import Collection
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -19,11 +20,11 @@ class Parabola(NamedTuple):
     rest: tuple[Node, ...]
 
 
-def _degree(formula: Node, x: Node) -> float:
-    """Return a formula's degree as a polynomial in `x`, which is infinite if it is none."""
-    degrees = {x: 1.0}
-    for part in in_order([formula], lambda part: x in part.free):
-        if part is x or x not in part.free:
+def degree(formula: Node, variables: Collection[Node]) -> float:
+    """Return a formula's degree as a polynomial in these variables, which is infinite if it is none."""
+    degrees = dict.fromkeys(variables, 1.0)
+    for part in in_order([formula], lambda part: not part.free.isdisjoint(variables)):
+        if part.op is None or part.free.isdisjoint(variables):
             continue
         inner = [degrees.get(arg, 0.0) for arg in part.args]
         if part.op in (ops.ADD, ops.SUBTRACT, ops.NEGATE, ops.NEAR) or (part.op is ops.WHERE and not inner[0]):
@@ -38,7 +39,7 @@ def _degree(formula: Node, x: Node) -> float:
 @lru_cache(maxsize=256)
 def parabola(terms: tuple[Node, ...], x: Node) -> Parabola | None:
     """Return the sum of `terms` as a parabola in `x`, if it is one."""
-    if _degree(height := sum((term for term in terms if x in term.free), ZERO), x) != 2:
+    if degree(height := sum((term for term in terms if x in term.free), ZERO), [x]) != 2:
         return None
     rise = slope(height, x)
     precision = -slope(rise, x)

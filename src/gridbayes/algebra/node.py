@@ -37,6 +37,7 @@ class Op(NamedTuple):
     rows: int = 0  # about how many rows of data it passes over, out of the graph's sight
     error: float = 0.0  # of its result, beyond rounding, if it is a term of a log density
     log1p_of: Callable[..., "Node"] | None = None  # from its arguments, the amount that it is log1p of
+    enclosure: Callable[..., Any] | None = None  # its rule of interval arithmetic, if `enclosure.py` has none
 
 
 class Node:

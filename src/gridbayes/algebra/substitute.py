@@ -47,6 +47,11 @@ _RULES: dict[Op, Callable[..., Node]] = {
 }
 
 
+def rebuilt(op: Op, *args: Node) -> Node:
+    """Return an operation on these arguments, after its rewriting rule."""
+    return _RULES[op](*args) if op in _RULES else apply(op, *args)
+
+
 def substitute_all(roots: Iterable[Node], replacements: Mapping[Node, Node]) -> list[Node]:
     roots = list(roots)
     done = dict(replacements)
@@ -57,7 +62,7 @@ def substitute_all(roots: Iterable[Node], replacements: Mapping[Node, Node]) -> 
         if current.op is None or args == current.args:
             done[current] = current
         else:
-            done[current] = _RULES[current.op](*args) if current.op in _RULES else apply(current.op, *args)
+            done[current] = rebuilt(current.op, *args)
     return [done[root] for root in roots]
 
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gridbayes.algebra import ranges, special
+from gridbayes.algebra.enclosure import monotone
 from gridbayes.algebra.functions import log, log1p, log_add_exp
 from gridbayes.algebra.node import NONNEGATIVE, UNIT, ZERO, Node, Op, Operand, Range, apply, node
 
@@ -47,8 +48,8 @@ def complement(p: Node) -> Amount:
     return Amount(1 - p, log(1 - p) if p.free else log1p(-p))
 
 
-AT_MOST = Op("at_most", np.minimum, ranges.of_minimum)
-AT_LEAST = Op("at_least", np.maximum, ranges.of_maximum)
+AT_MOST = Op("at_most", np.minimum, ranges.of_minimum, enclosure=monotone(1, 1))
+AT_LEAST = Op("at_least", np.maximum, ranges.of_maximum, enclosure=monotone(1, 1))
 
 
 def at_most(x: Node, limit: Operand = HUGE) -> Node:
@@ -61,7 +62,7 @@ def at_least(x: Node, limit: Node) -> Node:
     return x if x.range.low >= limit.range.high else apply(AT_LEAST, x, limit)
 
 
-PAST_CAP = Op("past_cap", lambda x: np.where(x > HUGE, np.inf, 0.0), NONNEGATIVE)
+PAST_CAP = Op("past_cap", lambda x: np.where(x > HUGE, np.inf, 0.0), NONNEGATIVE, enclosure=monotone(1))
 
 
 def log_within_cap(x: Node) -> Node:
@@ -89,9 +90,9 @@ def _log_ratio(rise: Any, low: Any, from_logs: Any) -> Any:
     return _mended(np.log1p(rise / low), rise + low, low, lambda: from_logs)
 
 
-LOG_RATIO = Op("log_ratio", _log_ratio, NONNEGATIVE)
-LOG1P_RATIO = Op("log1p_ratio", _log1p_ratio, NONNEGATIVE)
-SHARE = Op("share", _share, UNIT)
+LOG_RATIO = Op("log_ratio", _log_ratio, NONNEGATIVE, enclosure=monotone(1, -1, 1))
+LOG1P_RATIO = Op("log1p_ratio", _log1p_ratio, NONNEGATIVE, enclosure=monotone(1, 1, -1, -1))
+SHARE = Op("share", _share, UNIT, enclosure=monotone(1, 1, -1, -1))
 
 
 def log_ratio(high: Node, low: Node) -> Node:
@@ -113,7 +114,7 @@ def _log_failure(hazard: Any, log_hazard: Any) -> Any:
     return np.where(hazard < TINY, log_hazard, special.log1m_exp(-hazard))
 
 
-LOG_FAILURE = Op("log_failure", _log_failure, LOG_PROBABILITY)
+LOG_FAILURE = Op("log_failure", _log_failure, LOG_PROBABILITY, enclosure=monotone(1, 1))
 
 
 def log_failure(hazard: Amount) -> Node:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from gridbayes.algebra.arithmetic import weigh
+from gridbayes.algebra.enclosure import monotone
 from gridbayes.algebra.functions import absolute, log, square
 from gridbayes.algebra.node import INFINITY, NONNEGATIVE, Node, Op, apply
 from gridbayes.algebra.thresholds import ANCHOR
@@ -18,7 +19,7 @@ from gridbayes.distributions.base import Distribution
 from gridbayes.distributions.saddle import is_small
 
 # A difference that a sum over rows does not take apart.
-EXCESS = Op("excess", np.subtract, NONNEGATIVE)
+EXCESS = Op("excess", np.subtract, NONNEGATIVE, enclosure=monotone(1, -1))
 
 # This many scales from the centre, a logistic or Gumbel tail is exponential to the last digit.
 EXPONENTIAL_FROM = 40

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from gridbayes.algebra import special
-from gridbayes.algebra.arithmetic import weigh
+from gridbayes.algebra.arithmetic import maximum, minimum, weigh
+from gridbayes.algebra.enclosure import Interval, monotone, product
 from gridbayes.algebra.node import NONNEGATIVE, ZERO, Node, Op, apply
 from gridbayes.distributions.amounts import HUGE, TINY, Amount, log1p_ratio, share
 
@@ -95,10 +96,23 @@ def _excess(k: Any, rest: Any, p: Any, q: Any) -> Any:
     return np.where(p < q, (mean - k) + lost, (rest - mean) - lost)
 
 
-EXCESS = Op("binomial_excess", _excess)
-STIRLING_GAP = Op("stirling_gap", _stirling_gap)
-LOG_WAYS = Op("log_ways", _log_ways, NONNEGATIVE)
-DEVIANCE = Op("deviance", _deviance)
+def _excess_within(_: Op, k: Interval, rest: Interval, p: Interval, q: Interval) -> Interval:
+    gain, loss = product(rest, p), product(k, q)
+    return Interval(gain.low - loss.high, gain.high - loss.low)
+
+
+def _deviance_within(op: Op, k: Interval, excess: Interval, log_ratio: Interval, less: Interval) -> Interval:
+    """With `less` at 0, a deviance falls with k, and grows with the distance of the excess from 0."""
+    nearest = (minimum(maximum(x.low, 0), x.high) for x in (excess, log_ratio))
+    most = maximum(*(apply(op, maximum(k.low, 0), *side, ZERO) for side in zip(excess, log_ratio, strict=True)))
+    shift = product(less, log_ratio)
+    return Interval(apply(op, k.high, *nearest, ZERO) + shift.low, most + shift.high)
+
+
+EXCESS = Op("binomial_excess", _excess, enclosure=_excess_within)
+STIRLING_GAP = Op("stirling_gap", _stirling_gap, enclosure=monotone(1, floor=0))
+LOG_WAYS = Op("log_ways", _log_ways, NONNEGATIVE, enclosure=monotone(1, 1, floor=0))
+DEVIANCE = Op("deviance", _deviance, enclosure=_deviance_within)
 
 
 def stirling_gap(k: Node) -> Node:

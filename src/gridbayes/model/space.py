@@ -97,6 +97,7 @@ class Space:
 
     Attributes:
         terms: Their sum is the log density where `allowed` holds. It leaves out `constants`, which the data fixes.
+        prior_terms: Those of the terms that the priors and the Jacobians give.
         places: Each parameter's formula in coordinates.
     """
 
@@ -124,6 +125,8 @@ class Space:
         terms = substitute_all([term for factor in block.factors for term in factor.terms], self.places)
         parts = [part for term in [*terms, *stretches] for part in addends(term)]
         self.terms = tuple(part for part in parts if part.free)
+        priors = terms[: sum(len(parameter.factor.terms) for parameter in block.parameters)]
+        self.prior_terms = frozenset(part for term in [*priors, *stretches] for part in addends(term))
         self.constants = tuple(part for part in parts if not part.free)
         self.allowed = both(*substitute_all([c.in_all_rows for c in limits.conditions], self.places), *kept_inside)
 

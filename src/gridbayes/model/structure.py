@@ -52,10 +52,11 @@ class Structure:
         parameters: By name, each after those that its prior depends on.
         values: What every name stands for: data, parameters and derived quantities.
         grouped: The parameters of which each group has its own. The graph holds them once, for any one group.
+        whole: The model as it was written. It differs once pooled groups are integrated out of a copy.
     """
 
     def __init__(self, outline: Outline, kinds: tuple[Kind, ...]) -> None:
-        self.outline = outline
+        self.outline, self.whole = outline, self
         self.values: dict[str, Value] = {k.name: Labelled(k.leaf, k.name) if k.text else k.leaf for k in kinds}
         self.parameters: dict[str, Parameter] = {}
         self.observations: list[Observation] = []

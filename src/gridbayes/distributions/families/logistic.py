@@ -3,6 +3,7 @@ from typing import Any
 
 import numpy as np
 
+from gridbayes.algebra.enclosure import monotone
 from gridbayes.algebra.functions import (
     log,
     log_inv_logit,
@@ -24,7 +25,7 @@ def _log_kernel(z_squared: Any) -> Any:
     return -distance - 2 * np.log1p(np.exp(-distance))
 
 
-LOG_KERNEL = Op("logistic_log_kernel", _log_kernel, Range(high=-math.log(4)))
+LOG_KERNEL = Op("logistic_log_kernel", _log_kernel, Range(high=-math.log(4)), enclosure=monotone(-1))
 
 
 class Logistic(Distribution):

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from gridbayes.algebra import ops, special
+from gridbayes.algebra.enclosure import Interval, monotone
 from gridbayes.algebra.functions import (
     exp,
     log,
@@ -62,13 +63,17 @@ def _stretch(z_squared: Node, nu: Node, *_: Node) -> Node:
     return square(z_squared.args[0] / sqrt(nu)) if z_squared.op is ops.SQUARE else z_squared / nu
 
 
+def _log_stretch_within(_: Op, z_squared: Interval, nu: Interval, *__: Interval) -> Interval:
+    return Interval(apply(ops.LOG1P, z_squared.low / nu.high), apply(ops.LOG1P, z_squared.high / nu.low))
+
+
 def _log_side(distance: Any, log_farther: Any) -> Any:
     return np.where(distance < 0, log_farther - math.log(2), np.log1p(-np.exp(log_farther) / 2))
 
 
-LOG_HALF_STEP = Op("student_log_half_step", _log_half_step)
+LOG_HALF_STEP = Op("student_log_half_step", _log_half_step, enclosure=monotone(1, 1))
 LOG_ODDS = Op("student_log_odds", _log_odds)
-LOG_STRETCH = Op("student_log_stretch", _log_stretch, Range(0.0), log1p_of=_stretch)
+LOG_STRETCH = Op("student_log_stretch", _log_stretch, Range(0.0), log1p_of=_stretch, enclosure=_log_stretch_within)
 LOG_SIDE = Op("student_log_side", _log_side, LOG_PROBABILITY)
 
 

@@ -4,6 +4,7 @@ from typing import Any
 import numpy as np
 
 from gridbayes.algebra.arithmetic import weigh
+from gridbayes.algebra.enclosure import monotone
 from gridbayes.algebra.functions import (
     sin,
     sqrt,
@@ -30,7 +31,7 @@ def _log_scaled_area(kappa: Any, log_kappa: Any) -> Any:
     return np.where(kappa < HUGE, np.log(2 * math.pi * i0e(kappa)), (math.log(2 * math.pi) - log_kappa) / 2)
 
 
-LOG_SCALED_AREA = Op("von_mises_log_area", _log_scaled_area)
+LOG_SCALED_AREA = Op("von_mises_log_area", _log_scaled_area, enclosure=monotone(-1, -1))
 WRAP = Op("wrap", lambda angle: angle - 2 * math.pi * np.rint(angle / (2 * math.pi)), Range(-math.pi, math.pi))
 
 

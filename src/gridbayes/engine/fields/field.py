@@ -11,7 +11,10 @@ from gridbayes.algebra import ops
 from gridbayes.algebra.calculus import switches
 from gridbayes.algebra.node import Node, apply, in_order
 from gridbayes.algebra.program import Bound, compiled
+from gridbayes.algebra.remote.column import MOST_ROWS
+from gridbayes.algebra.row_loop import scattered_rows
 from gridbayes.algebra.rows import distinct_rows
+from gridbayes.engine.ceiling import bounded_above, ceiling_of
 from gridbayes.engine.lines.line import Line, cleaned, sum_and_size
 from gridbayes.estimate import Array, Indices
 from gridbayes.model.inputs import Inputs
@@ -36,6 +39,7 @@ class Field:
 
     Attributes:
         cells: The values of each discrete parameter, and of anything else that is held fixed within a cell.
+        hints: The centres and roots of known modes, with a row for each, which searches along lines must visit.
         slack: An error in the log density beyond its rounding.
     """
 
@@ -45,6 +49,7 @@ class Field:
         self.axes = [axis for axis in space.axes if not axis.parameter.discrete]
         self.coordinates = tuple(axis.coordinate for axis in self.axes)
         self.cells: dict[Node, Array] = {}
+        self.hints: tuple[Array, Array] | None = None
         self._bound: dict[Any, Bound] = {}
 
     @property
@@ -52,14 +57,49 @@ class Field:
         return len(next(iter(self.cells.values()))) if self.cells else 1
 
     def is_smooth_among(self, cell: Indices, u: Array) -> bool:
-        """Say whether the density has no jump, kink or edge between any of these points that share a cell."""
+        """Say whether the density has no jump, kink or edge between the points of any one set.
+
+        `u` has axes for the coordinate, the set and the point, and `cell` gives each set's cell.
+        """
         found = switches_among((*self.terms, self.space.allowed), self.coordinates)
         if not found:
             return True
-        held = [values[cell, None] for values in self.cells.values()]
-        together = cell[1:, None] == cell[:-1, None]
-        sides = self.bound(tuple(distinct_rows(apply(ops.IS_POSITIVE, x)) for x in found))(*u[:, :, None], *held)
+        each = u.shape[2]
+        held = [values[cell.repeat(each), None] for values in self.cells.values()]
+        together = (np.arange(1, u[0].size) % each > 0)[:, None]
+        signs = tuple(distinct_rows(apply(ops.IS_POSITIVE, x)) for x in found)
+        sides = self.bound(signs)(*u.reshape(len(u), -1, 1), *held)
         return not any(((side[1:] != side[:-1]) & together).any() for side in sides)
+
+    @property
+    def observations(self) -> int:
+        """About how many observations the density rests on."""
+        rows = [factor.rows for factor in self.space.block.structure.whole.likelihood if factor.rows is not None]
+        return sum(self.inputs.columns[str(min(x.columns, key=repr).name).split("\n")[1]].values.size for x in rows)
+
+    def with_terms(self, terms: tuple[Node, ...]) -> Self:
+        field = copy(self)
+        field.terms = terms
+        return field
+
+    def with_hints(self, centre: Array, root: Array) -> Self:
+        field = copy(self)
+        field.hints = centre, root
+        return field
+
+    def only(self, cell: int) -> Self:
+        return self.over({name: values[[cell]] for name, values in self.cells.items()})
+
+    def on_a_sample(self, count: int) -> "Field":
+        """Return the field on about `count` rows of each long column, weighted to stand for all."""
+        values: dict[str, Array] = {}
+        for name, column in self.inputs.columns.items():
+            size = column.values.size
+            if size > count or column.is_remote:
+                picked = scattered_rows(size, min(count, MOST_ROWS) if column.is_remote else count)
+                values[name] = column.values[picked]
+                values[f"rows\n{name}"] = np.broadcast_to(size / len(picked), len(picked))
+        return Field(self.space, self.inputs.plus(values), self.terms).over(self.cells)
 
     def over(self, cells: Mapping[Node, Array], extra_terms: tuple[Node, ...] = ()) -> Self:
         field = copy(self)
@@ -95,6 +135,29 @@ class Field:
         """Return the log density and its error."""
         height, noise = cleaned(*self.values((*sum_and_size(self.terms), self.space.allowed), cell, u))
         return height, noise + self.slack
+
+    def sure_height(self, cell: Indices, u: Array) -> Array:
+        """Return a height that the log density is sure to reach, so that rounding far out cannot pose as a mode."""
+        height, noise = self.log_density(cell, u)
+        return np.asarray(height - 8 * noise)
+
+    @property
+    def _ceiling(self) -> Bound:
+        program = ceiling_of(self.terms, self.space.allowed, self.coordinates, tuple(self.cells))
+        if program not in self._bound:
+            self._bound[program] = program.bind(self.inputs)
+        return self._bound[program]
+
+    def upper_bound(self, cell: Indices, low: Array, high: Array) -> Array:
+        """Return a bound on the log density over each box."""
+        spend(len(cell) * len(self._ceiling.steps.calls))
+        return bounded_above(self._ceiling, low, high, *(values[cell] for values in self.cells.values()))
+
+    @property
+    def cost_of_bound(self) -> int:
+        """The operations that one box takes."""
+        run = self._ceiling
+        return len(run.steps.calls) + sum(x.rows * len(x.loop.quick.calls) for x in run.loops)
 
     def typical(self, cell: Indices, offsets: Array) -> tuple[Array, Array]:
         """Return points that lie `offsets` of the prior's spreads from its centre, and those spreads."""

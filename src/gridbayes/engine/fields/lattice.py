@@ -74,12 +74,19 @@ class _Grown:
 
 
 def lattice(
-    integrand: Integrand, log_masses: Array, size: int, spacing: float, share: float, most: int, apart: bool = False
+    integrand: Integrand,
+    log_masses: Array,
+    size: int,
+    spacing: float,
+    share: float,
+    most: int,
+    apart: bool = False,
+    boosts: Array | None = None,
 ) -> Nodes:
     """Return lattices over `size` axes for basins of about these masses, leaving out about `share` of the whole.
 
     If the basins are `apart`, that is a share of each one's own mass, and any that would take too many nodes are
-    left unfinished, with a large error.
+    left unfinished, with a large error. `boosts` are the logs by which basins count for more than their nodes weigh.
 
     Raises:
         TooManyNodesError: If it takes more than `most` nodes.
@@ -119,7 +126,7 @@ def lattice(
         height = height + size * math.log(spacing)
         top = np.maximum(top, highest(basin, height, len(top)) if apart else height.max())
         # The edge is set by the mass times the squared distance, since that is what an sd needs.
-        importance = height + np.log1p(0.4 * (t * t).sum(axis=0))
+        importance = height + np.log1p(0.4 * (t * t).sum(axis=0)) + (0.0 if boosts is None else boosts[basin])
         found.append((basin, replicate, t, height, noise, importance))
         grown.add(fresh, importance)
         cut = top[basin] - depth

@@ -12,6 +12,7 @@ import numpy as np
 from gridbayes.algebra.calculus import switches, zeros
 from gridbayes.algebra.node import Node
 from gridbayes.engine.counts.cells import Listing
+from gridbayes.engine.fields.ascent import whitener
 from gridbayes.engine.fields.field import Field, switches_among
 from gridbayes.engine.fields.joint import Joint, Measure
 from gridbayes.engine.fields.plan import ROW_BUDGET, ROWS_FOR_A_POINT
@@ -36,6 +37,8 @@ LINES_AT_ONCE = 1024
 LINE_COST = 60_000
 PANELS_KEPT = 400_000
 RELEVANT = 40.0
+HINT_REACH = 8.0  # in sds. Further out, a mode says nothing of where a line peaks.
+_BESIDE_A_MODE = np.array([-1.5, 0.0, 1.5])
 
 # From innermost lines, the numbers of some of them and a request for each, to their expected values.
 Innermost = Callable[[Panels, Indices, Indices], Integrals]
@@ -61,7 +64,7 @@ def solve_lines(
             for formula, default in ((axis.start, 0.0), (axis.stride, 1.0))
         )
         breaks = line.breaks()
-        located = locate(line, start, stride, breaks, skip=3 if deep else 1)
+        located = locate(line, start, stride, breaks, skip=3 if deep else 1, hints=_hinted(field, line))
         nodes = 9 if breaks.shape[1] > FEW_BREAKS else 17 if deep else 21  # Between close kinks, little can happen.
         return resolve(line, located, breaks, rule_of(nodes), effort, 7 if deep else len(RUNGS))
 
@@ -72,6 +75,21 @@ def solve_lines(
         line.holding({name: x[start : start + step] for name, x in held.items()}) for start in range(0, line.size, step)
     ]
     return joined(in_parallel(some, parts, least=2) if len(axes) == 1 else [some(part) for part in parts])
+
+
+def _hinted(field: Field, line: Line) -> Array | None:
+    """Return, for each line, the places where it passes closest to each known mode, and beside those."""
+    if field.hints is None:
+        return None
+    (centre, root), number = field.hints, field.coordinates.index(line.x)
+    held = [k for k, x in enumerate(field.coordinates) if x in line.held]
+    # Of the normal that each mode is close to, this is the Cholesky factor with the held axes first.
+    factor = np.linalg.qr(root[:, [*held, number]].transpose(0, 2, 1), mode="r").transpose(0, 2, 1)
+    places = np.repeat(centre[:, number, None], line.size, axis=1)
+    if held:
+        gaps = np.array([line.held[field.coordinates[k]] for k in held]) - centre[:, held, None]
+        places += (factor[:, -1:, :-1] @ np.clip(whitener(factor[:, :-1, :-1]) @ gaps, -HINT_REACH, HINT_REACH))[:, 0]
+    return (places.T[:, :, None] + factor[:, -1, -1, None] * _BESIDE_A_MODE).reshape(line.size, -1)
 
 
 class _OuterLine(Line):

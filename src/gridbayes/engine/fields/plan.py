@@ -71,8 +71,11 @@ class Plan(NamedTuple):
             places.append(u)
             return height, noise
 
-        net = lay(integrand, len(field.axes))
-        return net, Guide(net.nodes.basin, np.hstack(places), net.weights, net.nodes.replicate)
+        net, u = lay(integrand, len(field.axes)), np.hstack(places)
+        if self.basins.partitions:
+            seams = self.basins.seam_errors(net.nodes.basin, u, net.weights)
+            net = Net(net.nodes._replace(noise=net.nodes.noise + seams))
+        return net, Guide(net.nodes.basin, u, net.weights, net.nodes.replicate)
 
     def most(self, purpose: Purpose) -> int:
         field = self.basins.field
@@ -88,7 +91,8 @@ class Plan(NamedTuple):
 
     def layer(self, level: int, purpose: Purpose) -> Lay:
         """Return what lays nodes over all the basins, at one level of refinement."""
-        field, log_masses, most = self.basins.field, self.basins.peaks.log_mass, self.most(purpose)
+        field, log_masses, most = self.basins.field, self.basins.importance, self.most(purpose)
+        boosts = log_masses - self.basins.peaks.log_mass
 
         def lay(integrand: Integrand, size: int) -> Net:
             if not self.on_lattice:
@@ -99,7 +103,7 @@ class Plan(NamedTuple):
             # Where nodes cost less than the calls that lay them, a first lattice may as well be fine enough for most.
             if size == len(field.axes) == 2 and field.size == 1 and field.rows < FEW_ROWS:
                 spacing *= 0.62
-            return Net(lattice(integrand, log_masses, size, spacing, share, most))
+            return Net(lattice(integrand, log_masses, size, spacing, share, most, boosts=boosts))
 
         return lay
 

@@ -10,12 +10,14 @@ import numpy as np
 from gridbayes.algebra.calculus import slope
 from gridbayes.engine.counts.cells import Listing, list_cells
 from gridbayes.engine.fields.ascent import Climbers, whitener
-from gridbayes.engine.fields.basins import climb_from_prior, find_peaks, shared_out
+from gridbayes.engine.fields.basins import shared_out
 from gridbayes.engine.fields.far_field import FarField
 from gridbayes.engine.fields.field import Field
+from gridbayes.engine.fields.modes import Modes, leverage
 from gridbayes.engine.fields.nested import Nested, solve_lines
 from gridbayes.engine.fields.netted import HEAVY_TAIL, Levels, Netted
 from gridbayes.engine.fields.plan import Plan
+from gridbayes.engine.fields.search import find_modes
 from gridbayes.engine.lines.ragged import highest
 from gridbayes.engine.lines.refine import Effort
 from gridbayes.engine.solution import ImproperError, NoMassError, Solution
@@ -31,6 +33,7 @@ CELL_DEPTH = 30.0
 MOST_NESTED_AXES = 3
 MOST_LATTICE_AXES = 5
 LEVELS = 9
+MOST_HINTS = 64
 MANY_ROWS = 600
 SHARPER = 0.05  # A quantile in a tail asks this much more of a stand-in for many rows than a mean does.
 NEGLIGIBLE_BASIN = 12.0  # how far, in logs, its share of the mass is below the tolerance
@@ -41,17 +44,12 @@ NO_DIGIT = 0.1
 
 
 class _Peaks(NamedTuple):
-    """A field's peaks and the cell of each. `in_the_tails` is a field to read the far tails from."""
+    """A field's modes. `in_the_tails` is a field to read the far tails from. If `doubtful`, there may be more."""
 
     field: Field
-    cell: Indices
-    climbers: Climbers
+    modes: Modes
     in_the_tails: Field
-
-    @property
-    def best(self) -> tuple[int, Climbers]:
-        number = int(self.climbers.log_mass.argmax())
-        return int(self.cell[number]), self.climbers.select(number)
+    doubtful: bool = False
 
 
 def solve_several(block: Block, inputs: Inputs, tolerance: float, centred: bool = False) -> Solution:
@@ -62,11 +60,11 @@ def solve_several(block: Block, inputs: Inputs, tolerance: float, centred: bool 
     if len(field.axes) == 1:
         return Nested(field, listing, tolerance)
     peaks = _peaks(field, tolerance)
-    if len(peaks.cell) == 0:
+    if peaks.modes.count == 0:
         if len(field.axes) > MOST_NESTED_AXES:
             raise NoMassError
         return Nested(field, listing, tolerance)
-    if not centred and (moved := _recentred_where_narrow(peaks.field, inputs, *peaks.best, tolerance)):
+    if not centred and (moved := _recentred_where_narrow(peaks.field, inputs, *peaks.modes.best, tolerance)):
         return solve_several(block, moved, tolerance, centred=True)
 
     def sharper() -> Solution:
@@ -79,9 +77,10 @@ def _peaks(field: Field, tolerance: float) -> _Peaks:
     if not field.cells and field.rows >= MANY_ROWS:
         from gridbayes.engine.fields.stand_in import stand_in
 
-        if (found := stand_in(field, field.inputs, tolerance)) is not None:
-            return _Peaks(found.field, np.zeros(1, dtype=np.intp), found.peaks, found.sample)
-    return _Peaks(field, *find_peaks(field), field)
+        if (found := stand_in(field, tolerance)) is not None:
+            return _Peaks(found.field, Modes(np.zeros(1, dtype=np.intp), found.peaks), found.sample)
+    modes, doubtful = find_modes(field)
+    return _Peaks(field, modes, field, doubtful)
 
 
 def _integrated(
@@ -89,17 +88,20 @@ def _integrated(
 ) -> Solution:
     """Return a lattice or scattered points if they cope with the shape, and otherwise nested panels."""
     field, size, block = peaks.field, len(peaks.field.axes), peaks.field.space.block
-    nested = cache(partial(Nested, field, listing, tolerance)) if size <= MOST_NESTED_AXES else None
+    heaviest = peaks.modes.peaks.select(np.argsort(-peaks.modes.peaks.log_mass)[:MOST_HINTS])
+    nested = (
+        cache(partial(Nested, field.with_hints(*heaviest[:2]), listing, tolerance))
+        if size <= MOST_NESTED_AXES
+        else None
+    )
     may_be_improper = bool(block.structure.targets) or not all(p.prior.distribution.proper for p in block.parameters)
     if may_be_improper:
-        _refuse_if_adrift(field, peaks.best[1])
-    smooth = _is_smooth(field, peaks.cell, peaks.climbers)
-    if nested and size == 2 and field.size == 1 and not (smooth and len(peaks.cell) == 1):
+        _refuse_if_adrift(field, peaks.modes.best[1])
+    smooth = _is_smooth(field, *peaks.modes)
+    if nested and size == 2 and field.size == 1 and not (smooth and peaks.modes.count == 1):
         return nested()
-    far = FarField(peaks.in_the_tails, *peaks.best)
-    log_masses = peaks.climbers.log_mass
-    matters = log_masses > log_masses.max() + np.log(tolerance) - NEGLIGIBLE_BASIN
-    basins = shared_out(field, peaks.cell[matters], peaks.climbers.select(matters))
+    far = FarField(peaks.in_the_tails, *peaks.modes.best)
+    basins = shared_out(field, _weighty(field, peaks.modes, tolerance), tolerance)
     # Log coordinates, which are often the scales of the others, are bent first.
     plan = Plan(basins, tolerance, smooth and size <= MOST_LATTICE_AXES, np.argsort(far.plain, kind="stable"))
     try:
@@ -133,12 +135,18 @@ def on_a_lattice(block: Block, inputs: Inputs, tolerance: float) -> Netted | Non
     if any(parameter.discrete for parameter in block.parameters):
         return None
     field = Field(space_of(block, inputs), inputs)
-    cell, peaks = find_peaks(field)
-    if len(cell) == 0 or not _is_smooth(field, cell, peaks):
+    modes = find_modes(field).modes
+    if modes.count == 0 or not _is_smooth(field, *modes):
         return None
-    far = FarField(field, 0, peaks.select(int(peaks.log_mass.argmax())))
-    plan, net, guide = Plan(shared_out(field, cell, peaks), tolerance, True, np.argsort(far.plain)).first_cloud()
+    far, basins = FarField(field, *modes.best), shared_out(field, _weighty(field, modes, tolerance), tolerance)
+    plan, net, guide = Plan(basins, tolerance, True, np.argsort(far.plain)).first_cloud()
     return Netted(Levels(plan, far, None, LEVELS, None), (net, guide))
+
+
+def _weighty(field: Field, modes: Modes, tolerance: float) -> Modes:
+    """Return the modes that could show in an answer at this tolerance."""
+    log_masses = modes.peaks.log_mass
+    return modes.select(log_masses + leverage(field, modes) > log_masses.max() + np.log(tolerance) - NEGLIGIBLE_BASIN)
 
 
 def _recentred_where_narrow(field: Field, inputs: Inputs, cell: int, peak: Climbers, tolerance: float) -> Inputs | None:
@@ -162,7 +170,7 @@ def _listing(field: Field, inputs: Inputs) -> Listing:
         if len(field.axes) == 1:
             panels = solve_lines(some, field.axes, some.cells, Effort(1e-2, most_panels=64))
             return panels.log_total, np.zeros(panels.size)
-        cell, peaks = climb_from_prior(some, 1)
+        cell, peaks = find_modes(some, budget=0).modes
         return highest(cell, peaks.log_mass, some.size), np.zeros(some.size)
 
     return list_cells(axes, inputs, log_mass, CELL_DEPTH, MOST_CELLS)
@@ -172,8 +180,7 @@ def _is_smooth(field: Field, cell: Indices, peaks: Climbers) -> bool:
     """Say whether the density is smooth within about five sds of its highest peaks."""
     best, size = np.sort(np.argsort(-peaks.log_mass)[:4]), len(field.axes)
     around = peaks.centre[best, :, None] + peaks.root[best] @ np.hstack([5 * np.eye(size), -5 * np.eye(size)])
-    points = around.transpose(1, 0, 2).reshape(size, -1)
-    return bool(peaks.arrived[best].all()) and field.is_smooth_among(np.repeat(cell[best], 2 * size), points)
+    return bool(peaks.arrived[best].all()) and field.is_smooth_among(cell[best], around.transpose(1, 0, 2))
 
 
 def _refuse_if_adrift(field: Field, peak: Climbers) -> None:

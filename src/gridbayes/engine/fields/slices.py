@@ -13,11 +13,11 @@ from gridbayes.algebra.calculus import slope
 from gridbayes.algebra.node import Node, in_order, variable
 from gridbayes.algebra.substitute import substitute
 from gridbayes.engine.fields.ascent import ascend
-from gridbayes.engine.fields.basins import scattered
 from gridbayes.engine.fields.chart import Chart
 from gridbayes.engine.fields.field import Field
 from gridbayes.engine.fields.net import MANY_REPLICATES
 from gridbayes.engine.fields.plan import LayEach, Plan
+from gridbayes.engine.fields.starts import scattered
 from gridbayes.engine.lines.line import Line
 from gridbayes.engine.lines.panels import Panels
 from gridbayes.engine.lines.refine import Effort

@@ -16,17 +16,16 @@ from scipy.linalg import lu
 from scipy.special import ndtri
 
 from gridbayes.algebra.node import Op, apply
-from gridbayes.algebra.remote.column import MOST_ROWS
-from gridbayes.algebra.row_loop import scattered_rows
 from gridbayes.engine.fields.ascent import Climbers, whitener
-from gridbayes.engine.fields.basins import climb, find_peaks, scattered
 from gridbayes.engine.fields.field import Field
+from gridbayes.engine.fields.modes import NEGLIGIBLE, climb
+from gridbayes.engine.fields.search import find_modes, sampling_error
+from gridbayes.engine.fields.starts import scattered
 from gridbayes.estimate import Array
-from gridbayes.model.inputs import Inputs
 from gridbayes.work import dot, spend
 
 CHEAP_ROWS, CHECKS, WIDER = 30_000, 400, 1.4
-FIRST_SAMPLE = 3_000
+LEAST_SAMPLE = 3_000
 SAMPLE_SHARE = 1 / 25
 MOST_TERMS = 1_400
 HIGHEST_DEGREE = 12
@@ -39,18 +38,6 @@ class StandIn(NamedTuple):
     field: Field
     peaks: Climbers
     sample: Field
-
-
-def _thinned(field: Field, inputs: Inputs, count: int, weighted: bool) -> Field:
-    """Return the field on about `count` rows of each long column."""
-    values: dict[str, Array] = {}
-    for name, column in inputs.columns.items():
-        size = column.values.size
-        if size > count or column.is_remote:
-            picked = scattered_rows(size, min(count, MOST_ROWS) if column.is_remote else count)
-            values[name] = column.values[picked]
-            values[f"rows\n{name}"] = np.broadcast_to(size / len(picked) if weighted else 1.0, len(picked))
-    return Field(field.space, inputs.plus(values))
 
 
 @lru_cache(maxsize=16)
@@ -126,15 +113,11 @@ def _recentred(field: Field, peak: Climbers) -> Array:
     return np.asarray(centre + root @ (heights[1:] - heights[0] + 0.5))
 
 
-def stand_in(field: Field, inputs: Inputs, tolerance: float) -> StandIn | None:
+def stand_in(field: Field, tolerance: float) -> StandIn | None:
     """Return a stand-in, if the density is smooth with one peak."""
-    rows = field.rows
-    cell, peaks = find_peaks(_thinned(field, inputs, FIRST_SAMPLE, weighted=False))
-    if len(cell) != 1:
-        return None
-    sample = _thinned(field, inputs, max(int(rows * SAMPLE_SHARE), FIRST_SAMPLE), weighted=True)
-    cell, peaks = climb(sample, cell, peaks.centre, peaks.root * math.sqrt(min(FIRST_SAMPLE / rows, 1)))
-    if len(cell) != 1 or not peaks.arrived[0]:
+    sample = field.on_a_sample(max(int(field.rows * SAMPLE_SHARE), LEAST_SAMPLE))
+    (cell, peaks), doubtful = find_modes(sample, NEGLIGIBLE + sampling_error(field, sample))
+    if doubtful or len(cell) != 1 or not peaks.arrived[0]:
         return None
     centre, root = _recentred(field, peaks), peaks.root[0]
     for _ in range(4):

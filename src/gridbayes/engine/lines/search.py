@@ -56,10 +56,13 @@ def may_hide_a_peak(height: Array, drop: Array, top: Array) -> np.ndarray:
     return could_reach + NEGLIGIBLE > top
 
 
-def locate(line: Line, start: Array, stride: Array, breaks: Array, skip: int = 1) -> Located:
+def locate(
+    line: Line, start: Array, stride: Array, breaks: Array, skip: int = 1, hints: Array | None = None
+) -> Located:
     """Find each member's peaks. A member whose density is zero wherever it was tried has a centre of NaN.
 
-    With `skip` above 1 the scan is sparser, for lines whose every point is itself an integral.
+    With `skip` above 1 the scan is sparser, for lines whose every point is itself an integral. `hints` has a row for
+    each member, of further places to try.
     """
     members = np.arange(line.size)
     start = np.where(np.isfinite(start), start, 0.0)[:, None]
@@ -70,6 +73,7 @@ def locate(line: Line, start: Array, stride: Array, breaks: Array, skip: int = 1
         start + stride * SCAN[len(_STEPS) % skip :: skip],
         np.broadcast_to(FAR_SCAN, (line.size, len(FAR_SCAN)))[:, : len(FAR_SCAN) * (skip == 1)],
         landmarks,
+        *([] if hints is None else [hints]),
     ]
     if breaks.shape[1]:
         # A narrow window between two breaks can hold all the mass, so look inside each.

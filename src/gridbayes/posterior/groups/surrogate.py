@@ -15,8 +15,9 @@ from numpy.polynomial.chebyshev import chebvander
 
 from gridbayes.algebra.calculus import zeros
 from gridbayes.algebra.node import Node, Op, apply, in_order
-from gridbayes.engine.fields.basins import climb_from_prior, scattered
 from gridbayes.engine.fields.field import Field, switches_among
+from gridbayes.engine.fields.search import find_modes
+from gridbayes.engine.fields.starts import scattered
 from gridbayes.estimate import Array, Indices, Measured
 from gridbayes.posterior.groups.contours import RADIUS, Contours, NoContoursError
 from gridbayes.work import spend
@@ -192,7 +193,7 @@ def surrogate(field: Field, shared: list[Node], log_masses: LogMasses, tolerance
         values = pooled(u, rough=True).value
         return np.where(np.isfinite(values), values, np.nan), rest(u)
 
-    _, peaks = climb_from_prior(field, 2)
+    peaks = find_modes(field).modes.peaks
     if len(peaks.height) != 1 or not peaks.arrived[0]:
         return None
     try:

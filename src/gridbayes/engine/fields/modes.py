@@ -1,0 +1,139 @@
+"""The modes of a field that are known so far, and climbing from further starts to add to them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gridbayes.engine.fields.ascent import Climbers, ascend, whitener
+from gridbayes.engine.fields.field import Field
+from gridbayes.engine.lines.ragged import highest
+from gridbayes.estimate import Array, Indices, Mask
+
+ROUNDS = 60
+NEGLIGIBLE = 35.0  # A mode with this much less log mass shows in no answer, unless it lies far away.
+MOST_LEVERAGE = 200.0
+CLIMBS_AT_ONCE, MOST_PASSES = 24, 8
+# Where a path from a start to a mode is sampled. The first points see the rim of a needle that stands on a slope.
+_PATH = np.array([0.0, 0.02, 0.12, 0.35, 0.65])
+# A dip in the log density is a valley if it exceeds a constant and a share of the climb that is left.
+VALLEY, VALLEY_SHARE = 0.05, 0.1
+
+
+class Modes(NamedTuple):
+    """Local maxima, in order of the cell that each lies in."""
+
+    cell: Indices
+    peaks: Climbers
+
+    @property
+    def count(self) -> int:  # type: ignore[override]
+        return len(self.cell)
+
+    @property
+    def best(self) -> tuple[int, Climbers]:
+        number = int(self.peaks.log_mass.argmax())
+        return int(self.cell[number]), self.peaks.select(number)
+
+    def select(self, index: Indices | Mask) -> "Modes":
+        return Modes(self.cell[index], self.peaks.select(index))
+
+
+def climb(field: Field, cell: Indices, start: Array, root: Array, rounds: int = ROUNDS) -> Modes:
+    """Return the distinct ends of Newton climbs from these starts, whose cells ascend."""
+
+    def heights(climber: Indices, u: Array) -> Array:
+        return field.sure_height(cell[climber], u)
+
+    found = ascend(heights, start, root, rounds, rivals=cell if (cell[1:] == cell[:-1]).any() else None)
+    return Modes(cell, found).select(found.height > -np.inf)
+
+
+def with_climbs(field: Field, known: Modes, cell: Indices, start: Array, root: Array) -> Modes:
+    """Return the known modes and those that are reached from further starts."""
+    if len(cell) == 0:
+        return known
+    cell = np.concatenate([known.cell, cell])
+    order = np.argsort(cell, kind="stable")
+    start, root = np.vstack([known.peaks.centre, start]), np.vstack([known.peaks.root, root])
+    return settled(climb(field, cell[order], start[order], root[order]))
+
+
+def settled(modes: Modes) -> Modes:
+    """Drop each climber that never arrived, and so has no trustworthy width, unless it is its cell's highest."""
+    cell, peaks = modes
+    if peaks.arrived.all():
+        return modes
+    size = int(cell.max()) + 1
+    is_top = peaks.height == highest(cell, peaks.height, size)[cell]
+    is_top[is_top] = np.append(True, np.diff(cell[is_top]) > 0)
+    best_arrived = highest(cell[peaks.arrived], peaks.height[peaks.arrived], size)[cell]
+    return modes.select(peaks.arrived | (is_top & (peaks.height > best_arrived + 0.5)))
+
+
+def with_candidates(field: Field, known: Modes, start: Array, root: Array) -> tuple[Modes, bool]:
+    """Climb, in a field of one cell, from the highest of many starts that no known mode accounts for.
+
+    Return the modes, and whether the climbs had stopped finding new ones that matter.
+    """
+    for _ in range(MOST_PASSES):
+        order = _beyond_a_valley(field, known, start)
+        if len(order) == 0:
+            return known, True
+        now, later, before = order[:CLIMBS_AT_ONCE], order[CLIMBS_AT_ONCE:], significant(field, known)
+        known = with_climbs(field, known, np.zeros(len(now), dtype=np.intp), start[now], root[now])
+        if len(later) == 0 or not has_grown(before, significant(field, known)):
+            return known, True
+        start, root = start[later], root[later]
+    return known, False
+
+
+def has_grown(before: Modes, after: Modes) -> bool:
+    """Say whether there are more modes than before, or a higher one."""
+    return after.count > before.count or after.peaks.height.max(initial=-np.inf) > 1 + before.peaks.height.max(
+        initial=-np.inf
+    )
+
+
+def _beyond_a_valley(field: Field, known: Modes, start: Array) -> Indices:
+    """Return, highest first, the starts from which the straight path to the nearest known mode is not all uphill."""
+    peaks, ends = known.peaks, start
+    if known.count and len(start):
+        gaps = whitener(peaks.root) @ (start.T - peaks.centre[:, :, None])
+        nearest = np.nan_to_num((gaps * gaps).sum(axis=1), nan=np.inf).argmin(axis=0)
+        ends = peaks.centre[nearest]
+    path = start.T[:, :, None] + (ends - start).T[:, :, None] * _PATH
+    height = field.sure_height(np.zeros(path[0].size, dtype=np.intp), path.reshape(len(path), -1))
+    height = height.reshape(len(start), len(_PATH))
+    apart = height[:, 0] > -np.inf
+    if known.count and len(start):
+        height = np.column_stack([height, peaks.height[nearest] + 0.5])  # A climb ends a little short of the top.
+        reached = np.maximum.accumulate(height, axis=1)
+        apart &= (height < reached - VALLEY - VALLEY_SHARE * (reached[:, -1:] - reached)).any(axis=1)
+    return np.flatnonzero(apart)[np.argsort(-height[apart, 0], kind="stable")]
+
+
+def leverage(field: Field, modes: Modes) -> Array:
+    """Return the log of how much more each mode counts in a parameter's variance than its mass says.
+
+    That is the squared distance of its flanks from the heaviest mode of its cell, in units of that one's spread.
+    """
+    (cell, peaks), size = modes, len(field.axes)
+    if (np.diff(cell) > 0).all():
+        return np.zeros(len(cell))
+    around = peaks.centre[:, :, None] + np.concatenate([peaks.root, -peaks.root], axis=2)
+    places = tuple(axis.place for axis in field.axes)
+    values = np.array(field.values(places, cell.repeat(2 * size), around.transpose(1, 0, 2).reshape(size, -1)))
+    values, order = values.reshape(size, len(cell), -1), np.lexsort((-peaks.log_mass, cell))
+    main = values[:, order[np.searchsorted(cell, cell)]]
+    distance = np.abs(values - main.mean(axis=2, keepdims=True)).max(axis=2) / np.ptp(main, axis=2)
+    return np.clip(2 * np.log(np.nan_to_num(distance, nan=1.0, posinf=1.0).max(axis=0)), 0, MOST_LEVERAGE)
+
+
+def significant(field: Field, modes: Modes, depth: float = NEGLIGIBLE) -> Modes:
+    """Return the modes whose log mass, with their leverage, is within `depth` of the heaviest in their cell."""
+    cell, peaks = modes
+    if (np.diff(cell) > 0).all():
+        return modes
+    mass = peaks.log_mass
+    top = highest(cell[peaks.arrived], mass[peaks.arrived], int(cell.max()) + 1)
+    return modes.select(~peaks.arrived | (mass + leverage(field, modes) > top[cell] - depth))
