@@ -111,6 +111,7 @@ def calls(post, kind, folder):
     }
 
 
+@pytest.mark.filterwarnings("ignore::gridbayes.show.fonts.FontWarning")  # The machine may have no Korean font.
 @pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
 def test_each_call_answers_or_is_refused(kind, tmp_path):
     matplotlib.use("agg")

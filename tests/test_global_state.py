@@ -139,7 +139,8 @@ def test_a_plot_opens_one_figure_and_changes_no_style():
     matplotlib.use("agg")
     style, figures = dict(matplotlib.rcParams), pyplot.get_fignums()
 
-    figure = gb.fit("`정답률` ~ beta(2, 2)").plot().figure
+    # The default font lacks this letter, so a second one is added: STIX, which comes with Matplotlib.
+    figure = gb.fit("`𝒜` ~ beta(2, 2)").plot().figure
 
     assert pyplot.get_fignums() == [*figures, figure.number]
     assert dict(matplotlib.rcParams) == style

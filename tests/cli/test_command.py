@@ -3,7 +3,6 @@ import io
 import json
 import math
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -185,7 +184,7 @@ def test_plots_are_saved(command, tmp_path, arguments):
     assert all(f"<!-- {text} -->" in (tmp_path / "picture.svg").read_text() for text in ("Week $1$", "share"))
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdfLaTeX")
+@pytest.mark.system("pdflatex")
 def test_the_latex_handout_compiles(command, tmp_path):
     model = "θ ~ beta(2, 2); `a_%$` ~ binomial(20, θ); odds = θ^2 / (1 - θ)"
     command("fit", model, "a_%$=17", "--ask", "θ > 0.75", "--explain", "--output", "handout.tex")

@@ -3,7 +3,6 @@
 import base64
 import csv
 import json
-import shutil
 import subprocess
 import zipfile
 from html.parser import HTMLParser
@@ -71,8 +70,6 @@ def of_workbook(path):
 
 
 def program(name, *arguments):
-    if not shutil.which(name):
-        pytest.skip(f"needs {name}")
     return subprocess.run([name, *arguments], check=True, capture_output=True, encoding="utf-8").stdout
 
 
@@ -106,7 +103,13 @@ READERS = {
 }
 
 
-@pytest.mark.parametrize("arguments", OUTPUTS, ids=lambda arguments: " ".join([arguments[0], *arguments[-2:]]))
+def case(arguments):
+    programs = {".pdf": ["pdftotext"], ".tex": ["xelatex", "pdftotext"]}.get(Path(arguments[-1]).suffix)
+    marks = [pytest.mark.system(*programs)] if programs else []
+    return pytest.param(arguments, marks=marks, id=" ".join([arguments[0], *arguments[-2:]]))
+
+
+@pytest.mark.parametrize("arguments", [case(arguments) for arguments in OUTPUTS])
 def test_labels_stay_text(arguments, tmp_path, monkeypatch):
     (folder := tmp_path / "work").mkdir()
     monkeypatch.chdir(folder)

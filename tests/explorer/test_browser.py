@@ -12,7 +12,7 @@ from playwright.sync_api import expect, sync_playwright
 from scipy import stats
 
 CHROMIUM = shutil.which("chromium")
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="there is no `chromium` on PATH")
+pytestmark = pytest.mark.system("chromium")
 
 QUIZ = {"model": "theta ~ beta(2, 2)\ny ~ binomial(n, theta)", "data": "y = 17\nn = 20", "ask": "theta > 0.75"}
 LABELS = ["<img src=x onerror=alert(1)>", "=1+1", r"50% & \input{x}", "$x^$", "../x", "민수"]

@@ -1,7 +1,6 @@
 """Draws are judged by closed forms. Each test is seeded, and would fail by chance for about one seed in a thousand."""
 
 import sys
-import warnings
 
 import numpy as np
 import polars as pl
@@ -218,9 +217,7 @@ def test_the_command_saves_a_row_for_each_draw_and_group(tmp_path):
 
 @pytest.fixture
 def arviz():
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # Once a day, it announces its next version.
-        return pytest.importorskip("arviz")
+    return pytest.importorskip("arviz")
 
 
 def test_arviz_finds_the_closed_form_and_no_autocorrelation(arviz):

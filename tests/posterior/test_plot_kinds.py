@@ -198,6 +198,7 @@ def test_labels_stay_text_and_no_setting_changes(model, data, kind):
     assert dict(dict.items(matplotlib.rcParams)) == settings
 
 
+@pytest.mark.system
 def test_korean_is_drawn_or_else_gets_one_note():
     model, data = "실력[학생] ~ beta(1, 1); 정답 ~ binomial(20, 실력[학생])", {"학생": ["가", "나"], "정답": [12, 17]}
     with warnings.catch_warnings(record=True, action="always") as notes:

@@ -190,7 +190,7 @@ def test_handouts_need_groups_and_not_too_many():
         gb.fit(CLASS, {"student": np.arange(1001), "correct": np.ones(1001), "total": 2}).handouts("out")
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+@pytest.mark.system("chromium")
 def test_in_a_browser_pages_load_nothing_else_and_fit_the_paper(tmp_path):
     playwright = pytest.importorskip("playwright.sync_api")
     posterior = gb.fit("mastery", MARKS)

@@ -1,7 +1,6 @@
 import csv
 import json
 import math
-import shutil
 import subprocess
 import zipfile
 
@@ -104,11 +103,13 @@ def test_latex_escapes_text_and_sets_powers_of_ten():
 
 
 @pytest.mark.parametrize(
-    ("engine", "labels"), [("pdflatex", AWKWARD), ("pdflatex", AWKWARD * 30), ("xelatex", [*AWKWARD, "민준"])]
+    ("engine", "labels"),
+    [
+        pytest.param(engine, labels, marks=pytest.mark.system(engine))
+        for engine, labels in [("pdflatex", AWKWARD), ("pdflatex", AWKWARD * 30), ("xelatex", [*AWKWARD, "민준"])]
+    ],
 )
 def test_latex_compiles_as_it_is(engine, labels, tmp_path):
-    if not shutil.which(engine):
-        pytest.skip(f"{engine} is not installed")
     table = Table({"name": labels, "x": Estimates(np.full(len(labels), 1e-9), 1e-14)}, footer={"x": 1}, notes=AWKWARD)
     table.save(tmp_path / "out.tex")
     assert ("xelatex" in table.to_latex()) == (engine == "xelatex")
@@ -123,9 +124,9 @@ def test_a_wide_table_is_parted_to_fit_the_page():
     assert [(part.footer[0], part.notes) for part in parts] == [("sum", []), ("sum", []), ("sum", ["n"])]
 
 
-@pytest.mark.skipif(not shutil.which("xelatex"), reason="needs XeLaTeX")
+@pytest.mark.system("xelatex", "fc-list")
 def test_latex_sets_every_letter_of_mixed_scripts_within_the_margins(tmp_path):
-    fonts = subprocess.run(["fc-list"], capture_output=True, check=False).stdout if shutil.which("fc-list") else b""
+    fonts = subprocess.run(["fc-list"], capture_output=True, check=False).stdout
     if not (b"Noto Sans CJK KR" in fonts and b"DejaVu Sans" in fonts):
         pytest.skip("needs the fonts Noto Sans CJK and DejaVu Sans")
     names = ["김 민준", "Łukasz Żółć", "Nguyễn", "Иван 王小明", "Γιώργος", "محمد علي", "שרה", "θ₁", "a long label " * 9]

@@ -1,6 +1,5 @@
 import math
 import re
-import shutil
 import subprocess
 import zipfile
 
@@ -73,7 +72,7 @@ def test_tiny_likelihoods_are_worked_in_logs(tmp_path):
     assert sheet["posterior 2"].to_list() == pytest.approx([*special.softmax([-1, 0]), 0, 0], rel=1e-12)
 
 
-@pytest.mark.skipif(not shutil.which("soffice"), reason="needs LibreOffice")
+@pytest.mark.system("soffice")
 def test_a_spreadsheet_follows_a_changed_prior(tmp_path):
     tables = {"plain": gb.table([1, 99], TEST).update(TEST), "logs": beyond_a_double()}
     for name, table in tables.items():
