@@ -1,7 +1,7 @@
 """What to read: the names that a model asks for, and a file with its options."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from os import PathLike
 from unicodedata import normalize
 
@@ -19,6 +19,8 @@ class Wanted:
         defined: Names that the model defines with `=`. They are never read.
         trials: `(y, n)` for each `y ~ binomial(n, ...)` or `beta_binomial(n, ...)` whose `n` is a bare name.
             A wide sheet read into `y` counts its filled cells as `n`.
+        exact: Optional names that look like parameters, and so take no header that is spelt otherwise.
+        doubtful: Those of them that might be observations too.
     """
 
     required: tuple[str, ...]
@@ -26,11 +28,14 @@ class Wanted:
     text: frozenset[str] = frozenset()
     defined: frozenset[str] = frozenset()
     trials: tuple[tuple[str, str], ...] = ()
+    exact: frozenset[str] = frozenset()
+    doubtful: frozenset[str] = frozenset()
 
     def match(self, headers: Sequence[str], renamed: Mapping[str, str]) -> dict[str, list[int]]:
         """Return the positions of the headers that answer to each name, for the names that have any.
 
-        An exact match wins. A header that is not exactly a name in the model may differ in case and spacing.
+        An exact match wins. A header that is not exactly a name in the model may differ in case and spacing,
+        unless that would turn a prior into a likelihood.
         """
         sought = {name: renamed.get(name, name) for name in self.required + self.optional}
         taken = {*sought.values(), *self.defined}
@@ -40,10 +45,11 @@ class Wanted:
             exact.setdefault(header, []).append(position)
             if header not in taken:
                 loose.setdefault(fold(header), []).append(position)
+        strict = self.exact - renamed.keys()
         return {
             name: positions
             for name, header in sought.items()
-            if (positions := exact.get(header) or (loose and loose.get(fold(header))))
+            if (positions := exact.get(header) or (loose and name not in strict and loose.get(fold(header))))
         }
 
     def locate(self, headers: Sequence[str], renamed: Mapping[str, str], source: str) -> dict[str, int]:
@@ -68,6 +74,15 @@ class Wanted:
                     else f"the model reads no `{name}`"
                 )
                 raise DataError(f"{source}: {cause}. Correct --column (in Python, File(path, columns=...)).")
+        # Where other headers are spelt their own way, this one may well be meant, and either guess could be wrong.
+        if self.doubtful and any(headers[at] != name for name, at in found.items()):
+            loosely = replace(self, exact=self.exact - self.doubtful).match(headers, renamed)
+            for name in sorted(loosely.keys() - found.keys()):
+                header = headers[loosely[name][0]]
+                raise DataError(
+                    f"{source}: the model's `{name}` may be a parameter, or the column `{header}`. "
+                    f"If it is that column, spell it `{header}` in the model too. If not, give it another name."
+                )
         return found
 
 

@@ -55,7 +55,7 @@ def closest(name: str, candidates: Iterable[str], likeness: float = 0.7) -> str 
     """Return the candidate that `name` most looks like a misspelling of, if any."""
     from difflib import get_close_matches
 
-    folded = {candidate.casefold(): candidate for candidate in candidates}
+    folded = {candidate.strip().casefold(): candidate for candidate in candidates}
     matches = get_close_matches(name.casefold(), folded, n=1, cutoff=likeness)
     return folded[matches[0]] if matches else None
 

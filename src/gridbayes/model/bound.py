@@ -5,7 +5,7 @@ from dataclasses import replace
 from gridbayes.data import Dataset, load
 from gridbayes.errors import BadValueError, QueryError
 from gridbayes.language.source import Source
-from gridbayes.model.checks import check_columns, check_names, check_values
+from gridbayes.model.checks import absent_numbers, check_columns, check_names, check_values
 from gridbayes.model.defaults import with_defaults
 from gridbayes.model.inputs import Inputs, kind_of
 from gridbayes.model.outline import Outline, outline_of
@@ -30,6 +30,7 @@ class BoundModel:
             self.inputs.remember_totals(earlier.inputs if earlier else None)
         check_columns(self.structure.lowering, self.inputs)
         check_values(self.structure.checks, self.inputs)
+        self.notes += absent_numbers(outline, self.structure.lowering, self.inputs)
         for text, question in outline.questions.items():
             quantity_of(self.structure, self.inputs, text, question.value)
 

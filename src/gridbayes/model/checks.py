@@ -6,22 +6,23 @@ from typing import Any
 import numpy as np
 
 from gridbayes.algebra import ops
-from gridbayes.algebra.arithmetic import TRUE
-from gridbayes.algebra.node import Node, apply
+from gridbayes.algebra.arithmetic import TRUE, equal
+from gridbayes.algebra.node import Node, apply, as_number
 from gridbayes.algebra.program import evaluate
-from gridbayes.algebra.rows import ROW_ALL
+from gridbayes.algebra.rows import ROW_ALL, distinct_rows, row_sum
 from gridbayes.data import Dataset
 from gridbayes.errors import DataError, GridBayesError
 from gridbayes.language.source import closest, did_you_mean, listed
 from gridbayes.language.syntax import Call, Items, Name, Operation, walk
 from gridbayes.model.factors import Condition
-from gridbayes.model.inputs import Inputs
+from gridbayes.model.inputs import Inputs, rows_of
 from gridbayes.model.lowering import SUMMARIES, Lowering, column_names
 from gridbayes.model.outline import Outline
 from gridbayes.model.texts import example_names
 
 # Stricter than for an observation, because leaving a default alone is the usual thing to do.
 NEAR_DEFAULT = 0.8
+MOST_LISTED = 12
 
 
 def check_names(outline: Outline, dataset: Dataset) -> list[str]:
@@ -113,6 +114,31 @@ def check_columns(lowering: Lowering, inputs: Inputs) -> None:
             some = [labels[position] for position in range(min(len(labels), 1000))]
             advice = did_you_mean(text.value, some, f"It holds {listed(some)}.")
             raise text.span.error(f"`{name}` is never `{text.value}` in the data.", advice, DataError)
+
+
+def absent_numbers(outline: Outline, lowering: Lowering, inputs: Inputs) -> list[str]:
+    """Return a note for each number that a column is compared with but never holds.
+
+    Unlike a missing label, this is not refused, since `censored=status == 0` is right for data with no such row too.
+    """
+    # A requirement lists the values that are allowed, and not those that are expected.
+    required = {piece.span for requirement in outline.requirements for piece in walk(requirement.value)}
+    equalities = [x for x in lowering.equalities if x.span not in required]
+    counts = [row_sum(rows_of(column_names([x.column])[0]), as_number(equal(x.column, x.number))) for x in equalities]
+    absent = [x for x, count in zip(equalities, evaluate(counts, inputs) if counts else (), strict=True) if not count]
+    notes = (
+        f"`{x.span.text}` is never {value_text(x.number, inputs, 0)} in the data. It holds {_held(x.column, inputs)}."
+        for x in absent
+    )
+    return list(dict.fromkeys(notes))
+
+
+def _held(column: Node, inputs: Inputs) -> str:
+    (values,) = evaluate([distinct_rows(as_number(column))], inputs)
+    distinct = np.unique(values)
+    if len(distinct) > MOST_LISTED:
+        return f"{len(distinct):,} values, from {distinct[0]:.15g} to {distinct[-1]:.15g}"
+    return listed(f"{value:.15g}" for value in distinct).replace("`", "")
 
 
 def check_values(conditions: tuple[Condition, ...], inputs: Inputs) -> None:

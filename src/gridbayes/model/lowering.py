@@ -28,6 +28,14 @@ class Labelled(NamedTuple):
     labels: tuple[str, ...] | None = None
 
 
+class Equality(NamedTuple):
+    """A column of numbers, or a formula in such columns, that is compared with one number by `==` or `!=`."""
+
+    span: Span
+    column: Node
+    number: Node
+
+
 Value = Node | Labelled
 
 _BINARY: dict[str, Callable[[Node, Node], Node]] = {
@@ -113,14 +121,15 @@ def _applied(rule: Callable[..., Node], *operands: Node) -> Node:
 class Lowering:
     """Turns expressions into nodes. `look_up` gives the value of a name.
 
-    What can only be checked against the data is collected: in `alongside`, columns that must be of one length, and
-    in `mentions`, the labels that a text column is compared with.
+    What can only be checked against the data is collected: in `alongside`, columns that must be of one length,
+    in `mentions`, the labels that a text column is compared with, and in `equalities`, the same for numbers.
     """
 
     def __init__(self, look_up: Callable[[Name], Value]) -> None:
         self.look_up = look_up
         self.alongside: list[tuple[Span, list[str]]] = []
         self.mentions: list[tuple[str, Text]] = []
+        self.equalities: list[Equality] = []
         self._breaks: dict[Node, int] = {}
 
     def rows(self, span: Span, nodes: Iterable[Node]) -> Node | None:
@@ -173,6 +182,8 @@ class Lowering:
             return _applied(_UNARY[expression.operator], self.number(expression.operands[0]))
         if expression.operator in ("==", "!=") and any(isinstance(side, Text) for side in expression.operands):
             return _BINARY[expression.operator](*self._label_and_code(expression))
+        if expression.operator in ("==", "!="):
+            return _applied(_BINARY[expression.operator], *self._sides(expression))
         # A long sum leans left, so walk down its left side and spare the call stack.
         chain = [expression]
         while (
@@ -183,6 +194,13 @@ class Lowering:
         for link in reversed(chain):
             result = _applied(_BINARY[link.operator], result, self.number(link.operands[1]))
         return result
+
+    def _sides(self, comparison: Operation) -> list[Node]:
+        sides = [self.number(side) for side in comparison.operands]
+        for typed, column, number in zip(comparison.operands, sides, reversed(sides), strict=True):
+            if column.columns and not (column.free or number.free or number.columns):
+                self.equalities.append(Equality(typed.span, column, number))
+        return sides
 
     def _label_and_code(self, comparison: Operation) -> tuple[Node, Node]:
         other, text = sorted(comparison.operands, key=lambda side: isinstance(side, Text))

@@ -23,6 +23,7 @@ from gridbayes.language.syntax import (
 from gridbayes.language.tokens import on_one_line
 from gridbayes.model.defaults import is_label, is_value
 from gridbayes.model.keys import key_of
+from gridbayes.model.roles import roles_of
 
 CONSTANTS = ("pi",)
 
@@ -65,12 +66,15 @@ class Outline:
         defined = {*self.definitions, *(x.subject.name for x in self.questions.values() if x.subject)}
         known = {*self.draws, *defined, *self.defaults, *CONSTANTS}
         labels = [use.name for use in indices] + [name for name, x in self.defaults.items() if is_label(x.value)]
+        roles = roles_of(parsed, self.draws, self.definitions)
         self.wanted = Wanted(
             required=tuple(name for name in self.uses | self.mentions if name not in known),
             optional=(*self.draws, *self.defaults),
             text=frozenset(name for statement in parsed for name in _text_names(statement)).union(keys, labels),
             defined=frozenset(defined - self.defaults.keys()),
             trials=tuple(_trials(draw) for draws in self.draws.values() for draw in draws if _trials(draw)[1]),
+            exact=roles.parameters,
+            doubtful=roles.intermediate,
         )
 
     def _add(self, statement: Statement) -> None:

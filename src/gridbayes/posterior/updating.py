@@ -1,5 +1,7 @@
 """`Posterior.update`: the posterior of the earlier data and the new together."""
 
+from dataclasses import replace
+
 from gridbayes.data import load
 from gridbayes.model.bound import BoundModel
 from gridbayes.model.joining import joined
@@ -22,4 +24,6 @@ def _with_more(model: BoundModel, more: object) -> BoundModel:
         extended: BoundModel = model.with_more(more)
         return extended
     outline = model.structure.outline
-    return BoundModel(outline.source, joined(outline, model.dataset, load(more, outline.wanted)), model)
+    # The earlier data has settled which names are observed.
+    wanted = replace(outline.wanted, exact=outline.wanted.exact - model.dataset.columns.keys(), doubtful=frozenset())
+    return BoundModel(outline.source, joined(outline, model.dataset, load(more, wanted)), model)
