@@ -75,4 +75,4 @@ def bounded_axis(low, high, steps):
     def value(u):
         return low + (high - low) / (1 + np.exp(-u))
 
-    return Axis(value, lambda u: 2 * u + steps(value(u)), -34, 34)
+    return Axis(value, lambda u: 4 * u + steps(value(u)), -34, 34)

@@ -120,7 +120,7 @@ def autoregression(rng):
     size, phi, series = rng.integers(15, 45), rng.uniform(0.2, 0.85), [0.0]
     for shock in rng.normal(0, 0.5, size):
         series.append(phi * series[-1] + shock)
-    series = np.round(np.array(series) + pick(rng, 2, 2, 20, 40), 2)
+    series = np.round(np.array(series) + pick(rng, 2, 2, 2, 20, 40), 2)
     before, y, level = series[:-1], series[1:], {"mu": Prior("normal", 0, 10)}
     outer = {"phi": Prior("uniform", -1, 1), "s": Prior("half_normal", 2)}
     axes = {"phi": bounded_axis(-1, 1, lambda phi: 25 * phi), "s": scale_axis(0.25, 1, 0.4 / np.sqrt(size), 3, 4)}
@@ -130,4 +130,4 @@ def autoregression(rng):
         return linear_joint(log_prior(outer, phi, s), level, columns, residuals, s[..., None])
 
     text = model_text(outer | level, "y ~ normal(mu + phi * (before - mu), s)")
-    return Case(text, {"before": before, "y": y}, partial(integrate, axes, joint), normal_rival(y))
+    return Case(text, {"before": before, "y": y}, partial(integrate, axes, joint), normal_rival(y), mode_of="phi")

@@ -58,7 +58,7 @@ def plan_for(seed, case):
     rng = np.random.default_rng([seed, 5])
     routes = ["fit"] * 4 + ["sample"] + ["update"] * case.by_rows + ["compare"] * bool(case.rival)
     routes += ["groups"] * 2 * (case.by_rows and count_parameters(case) == 2 and "g" not in case.data)
-    return Plan(pick(rng, *routes), pick(rng, None, None, None, 1e-4, 1e-3, 1e-2))
+    return Plan(pick(rng, *routes), pick(rng, *[None] * 3 * (not case.mode_of), 1e-4, 1e-3, 1e-2))
 
 
 def describe(seed):
@@ -162,6 +162,8 @@ class Trial:
         if (posterior := self._call("the fit", self._fit)) is None:
             return
         self._ask_evidence(posterior)
+        if self.case.mode_of:
+            self._ask(posterior, self.case.mode_of, "mode")
         names = list(self.oracle.finest.laws)
         for name in names:
             self._ask(posterior, name, "mean")

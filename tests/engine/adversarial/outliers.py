@@ -15,7 +15,7 @@ from .product_grid import Joint, integrate
 
 def coefficient_axis(prior, low, high, step):
     """Return an axis that is even from `low` to `high`, and reaches well past both that and a normal prior."""
-    reach = 10 * prior.arguments[1]
+    reach = 10 * prior.arguments[1] + high - low
     return real_axis(min(low, 0) - reach, max(high, 0) + reach, stretch(low, high, step))
 
 
@@ -49,27 +49,31 @@ def clusters(rng):
 
 
 def two_lines(rng):
-    """Rows on two lines or planes: two coefficients with a known or unknown scale, or three with a known one."""
-    count, known_scale = pick(rng, (2, True), (2, True), (2, False), (3, True))
-    nu, noise, size = pick(rng, 2, 3, 4), log_uniform(rng, 0.05, 2), 2 * rng.integers(6, 9)
-    gap = noise * (log_uniform(rng, 8, 100) if (count, known_scale) == (2, True) else log_uniform(rng, 7, 22))
-    x = np.round(rng.uniform(-1.7, 1.7, (count - 1, size)) + pick(rng, 0, 1.7), 2)
+    """Rows on two lines or planes: two or three coefficients, and a known or unknown scale."""
+    count, known_scale = pick(rng, *[(2, True)] * 4, *[(2, False), (3, True)] * 2, (3, False))
+    nu, noise, size = pick(rng, 2, 3, 4), log_uniform(rng, 0.05, 2), 2 * rng.integers(6, 13 if count == 2 else 9)
+    # The fewer the parameters, the wider the gap between the lines that a dense grid can span.
+    dimensions = count + (not known_scale)
+    gap = noise * log_uniform(rng, *{2: (20, 400), 3: (10, 32), 4: (6, 10)}[dimensions])
+    x = np.round(rng.uniform(-1.7, 1.7, (count - 1, size)) + pick(rng, 0, 1.7, 5), 2)
     x_means = x.mean(axis=1)
     centred = np.vstack([np.ones(size), x - x_means[:, None]])
     first, direction = gap * rng.normal(0, 2, count), rng.normal(size=count)
     on_second = rng.permutation(size) < size // 2 - pick(rng, 0, 0, 1, 2, 3)
     shift = gap * direction / np.linalg.norm(direction)
     y = np.round(first @ centred + on_second * (shift @ centred) + noise * rng.normal(size=size), 4)
-    priors = {name: Prior("normal", 0, gap * pick(rng, 2, 5, 30)) for name in "abc"[:count]}
+    priors = {name: Prior("normal", 0, gap * pick(rng, 1, 2, 5, 30)) for name in "abc"[:count]}
     # The first axis is the line's height at the mean of x, which is nearly independent of the slopes.
-    middle, step = first + shift / 2, noise / np.sqrt(size) * {2: 0.5 if known_scale else 0.7, 3: 1.0}[count]
+    middle, step = first + shift / 2, noise / np.sqrt(size) * {2: 0.6, 3: 0.9, 4: 1.35}[dimensions]
     reach, widest = 0.7 * gap + noise, max(priors.values(), key=lambda prior: prior.arguments[1])
     axes = {
         name: coefficient_axis(widest, centre - reach, centre + reach, step)
         for name, centre in zip(["_height", "b", "c"], middle, strict=False)
     }
     if not known_scale:
-        priors["s"], axes["s"] = robust_scale_prior(rng, noise), scale_axis(noise / 2, 2 * gap, 0.14, 5, 6)
+        firm = Prior("lognormal", np.log(noise), 0.1)
+        priors["s"] = robust_scale_prior(rng, noise) if count == 2 else firm
+        axes["s"] = scale_axis(noise / 2, 2 * gap, 0.1, 5, 6)
 
     def joint(height, *others):
         slopes, s = others[: count - 1], noise if known_scale else others[-1]
@@ -87,21 +91,28 @@ def two_lines(rng):
 def split_arms(rng):
     """A baseline and one or two contrasts, where each arm's rows fall in two clusters: up to eight narrow peaks.
 
-    Given the baseline and the scale, the arms are independent, so each contrast is one sum over its arm's level.
+    Some also lie far from the prior. Given the baseline and the scale, the arms are independent, so each
+    contrast is one sum over its arm's level.
     """
     count, nu, noise = pick(rng, 2, 3, 3), pick(rng, 1, 2, 4), log_uniform(rng, 0.05, 2)
     gap, known_scale = noise * log_uniform(rng, 10, 300), rng.random() < 0.3
+    prior, s_prior = Prior("normal", 0, gap * pick(rng, 1, 3, 10)), robust_scale_prior(rng, noise)
+    sd, offset, split = prior.arguments[1], 0, gap
+    if rng.random() < 0.4:
+        offset, split, s_prior = sd * rng.uniform(8, 20), pick(rng, noise, gap), scale_prior(rng, noise)
     arms = [
-        [np.round(rng.normal(gap * rng.normal(), noise, rng.integers(2, 5)), 4) for _ in range(2)] for _ in range(count)
+        [np.round(rng.normal(centre + split * rng.normal(), noise, rng.integers(2, 5)), 4) for _ in range(2)]
+        for centre in offset + gap * rng.normal(0, 0.5, count)
     ]
-    rows, prior = [np.concatenate(arm) for arm in arms], Prior("normal", 0, gap * pick(rng, 1, 3, 10))
-    sd, s_prior = prior.arguments[1], robust_scale_prior(rng, noise)
+    rows = [np.concatenate(arm) for arm in arms]
 
     def level_axis(arm):
         at_rows = [focus(cluster.mean(), noise / 8) for cluster in arm]
-        return real_axis(-14 * sd - 4 * gap, 14 * sd + 4 * gap, stretch(-6 * sd, 6 * sd, sd / 2), *at_rows)
+        return real_axis(-18 * sd, offset + 18 * sd, stretch(-6 * sd, offset + 6 * sd, sd / 2), *at_rows)
 
-    axes = {"a": level_axis(arms[0])} | ({} if known_scale else {"s": scale_axis(noise / 5, 5 * gap, 0.1, 6, 8)})
+    axes = {"a": level_axis(arms[0])} | (
+        {} if known_scale else {"s": scale_axis(noise / 5, 5 * (gap + offset), 0.1, 6, 8)}
+    )
 
     def joint(levels, a, s=noise):
         log_density = prior(a) + log_student_rows(nu, (row - a for row in rows[0]), s)

@@ -17,7 +17,8 @@ class Case(NamedTuple):
     """A model, and a function from a grid's spacing to its `Solution`.
 
     `rival` is a model of the same rows with no parameter, and its log evidence. `by_rows` says that any leading rows
-    make a model too, as an update or a second group needs.
+    make a model too, as an update or a second group needs. `mode_of` names a parameter whose mode is the
+    point of the model, and is always asked for at a loose tolerance.
     """
 
     text: str
@@ -25,6 +26,7 @@ class Case(NamedTuple):
     solve: Callable
     rival: tuple[str, float] | None = None
     by_rows: bool = True
+    mode_of: str | None = None
 
 
 class Prior:

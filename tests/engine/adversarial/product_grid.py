@@ -13,7 +13,7 @@ from .laws import Gridded, Listed
 PILOT_SPACING = 4
 NEGLIGIBLE = 50
 NODES_AT_ONCE = 40_000
-MOST_NODES = 60_000_000
+MOST_NODES = 25_000_000
 
 
 class Joint(NamedTuple):

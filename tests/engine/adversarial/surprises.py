@@ -100,8 +100,9 @@ def far_sample(rng):
     # Given the scale, the location lies between the prior and the rows, and is narrow only near the rows.
     low, high, rows = min(0, centre), max(0, centre), weight * size
     between = stretch(low - 5 * prior_sd, high + 5 * prior_sd, prior_sd / 3)
+    at_rows = stretch(centre - 3 * spread, centre + 3 * spread, spread / np.sqrt(rows) / 3)
     axes = {
-        "a": real_axis(low - 12 * prior_sd, high + 12 * prior_sd, between, focus(centre, spread / np.sqrt(rows) / 2)),
+        "a": real_axis(low - 12 * prior_sd, high + 12 * prior_sd, between, at_rows),
         "s": scale_axis(*scales, 0.3 / np.sqrt(rows)),
     }
     rival = normal_rival(y, weight)
