@@ -147,11 +147,19 @@ def divide(a: Node, b: Node) -> Node:
     return a if b is ONE or (a is ZERO and b.range.positive) else apply(ops.DIVIDE, a, b)
 
 
+@remembered
+def _is_never_zero(x: Node) -> bool:
+    """Say whether `x` is 0 only by underflow. Such a 0 must not cancel an overflow: exp(-800) × 10^400 is not 0."""
+    if x.op in (ops.NEGATE, ops.MULTIPLY, ops.DIVIDE) and x.depth <= DEEPEST and all(map(_is_never_zero, x.args)):
+        return True
+    return x.range.positive or x.range.high < 0
+
+
 def weigh(weight: Operand, value: Operand) -> Node:
     """Return weight × value, which is 0 at a weight of 0 even if the value is infinite, as in y × log(p)."""
     weight, value = node(weight), node(value)
     bounded = math.isfinite(value.range.low) and math.isfinite(value.range.high)
-    if weight.value is not None or weight.range.positive or bounded:
+    if weight.value is not None or _is_never_zero(weight) or bounded:
         return weight * value
     return apply(ops.WEIGH, weight, value)
 

@@ -112,11 +112,24 @@ def absolute(x: Node) -> Node:
 
 @remembered
 def log_size(x: Node) -> Node:
-    """Return log |x|, factor by factor so that it is finite even where `x` overflows."""
-    if x.op in (ops.MULTIPLY, ops.DIVIDE) and x.depth <= DEEPEST:
-        first, second = map(log_size, x.args)
-        return first + second if x.op is ops.MULTIPLY else first - second
-    return log_size(x.args[0]) if x.op is ops.NEGATE else log(absolute(x))
+    """Return log |x|, part by part so that it is finite even where `x` overflows."""
+    op, args = x.op, x.args
+    if x.depth > DEEPEST or not x.free:
+        return log(absolute(x))
+    if op in (ops.MULTIPLY, ops.WEIGH, ops.DIVIDE):
+        first, second = map(log_size, args)
+        return first - second if op is ops.DIVIDE else first + second
+    if op in (ops.NEGATE, ops.ABS, ops.SQUARE, ops.SQRT):
+        return {ops.SQUARE: 2, ops.SQRT: 0.5}.get(op, 1) * log_size(args[0])
+    if op is ops.POWER:
+        return weigh(args[1], log_size(args[0]))
+    if op is ops.WHERE:
+        return where(args[0], *map(log_size, args[1:]))
+    if op in (ops.ADD, ops.SUBTRACT, ops.NEAR, ops.MINIMUM, ops.MAXIMUM):
+        return apply(ops.LOG_SIZE_OF_SUM, x, *map(log_size, args))
+    if op is ops.EXPM1:
+        return apply(ops.LOG_SIZE_OF_SUM, x, args[0], 0)
+    return log(absolute(x))
 
 
 def sin(x: Operand) -> Node:

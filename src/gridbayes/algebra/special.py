@@ -42,6 +42,16 @@ def log_add_exp(a: Any, b: Any) -> Any:
     return np.maximum(a, b) + np.log1p(np.exp(np.fmin(-np.abs(a - b), 0.0)))
 
 
+def log_size_of_sum(total: Any, log_first: Any, log_second: Any) -> Any:
+    """Return log |total| or, where that overflows, the log of the sum of its two parts' sizes.
+
+    Two infinities of the very same size may cancel to anything, and count for nothing.
+    """
+    cancelled = np.isnan(total) & (log_first == log_second)
+    from_parts = np.where(cancelled, -np.inf, log_add_exp(log_first, log_second))
+    return np.where(np.isfinite(total), np.log(np.abs(total)), from_parts)
+
+
 def log1m_exp(x: Any) -> Any:
     """Return log(1 - exp(x)), with full relative accuracy at both ends."""
     return np.where(x < -math.log(2), np.log1p(-np.exp(x)), np.log(-np.expm1(x)))

@@ -28,3 +28,8 @@ def bounded_above(ceiling: Bound, low: Array, high: Array, *held: Array) -> Arra
     """Return the most that the log density can be in each box. Corners have a row for each axis."""
     most, possible = ceiling(*low, *high, *held)
     return np.broadcast_to(np.where(possible != 0, most, -np.inf), low.shape[1:]).copy()
+
+
+def cost_of(ceiling: Bound) -> int:
+    """Return the operations that one box takes."""
+    return len(ceiling.steps.calls) + sum(x.rows * len(x.loop.quick.calls) for x in ceiling.loops)

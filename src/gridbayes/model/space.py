@@ -58,6 +58,10 @@ class Block(NamedTuple):
         return [self.structure.parameters[name] for name in self.names]
 
     @property
+    def may_be_improper(self) -> bool:
+        return bool(self.structure.targets) or not all(p.prior.distribution.proper for p in self.parameters)
+
+    @property
     def factors(self) -> list[Factor]:
         leaves = {parameter.leaf for parameter in self.parameters}
         own = [parameter.factor for parameter in self.parameters]

@@ -83,6 +83,6 @@ def warn(message: str) -> None:
         kept.append(message)
         return
     frame, level = sys._getframe(), 1
-    while frame.f_back is not None and frame.f_globals["__name__"].startswith(("gridbayes.", "functools")):
+    while frame.f_back is not None and frame.f_globals.get("__name__", "").startswith(("gridbayes.", "functools")):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, AccuracyWarning, stacklevel=level)

@@ -10,9 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gridbayes.algebra.calculus import rounding
+from gridbayes.algebra.enclosure import can_enclose
 from gridbayes.algebra.functions import log_size
+from gridbayes.algebra.gaussian import degree
 from gridbayes.algebra.node import Node, as_number
-from gridbayes.algebra.program import compiled, evaluate
+from gridbayes.algebra.program import compiled
+from gridbayes.engine.counts.support import LAST_WHOLE, Survey, domains_of, may_have_gaps, survey
 from gridbayes.engine.formulas import with_constants
 from gridbayes.engine.lines.line import Line, cleaned, sum_and_size
 from gridbayes.engine.lines.search import thinned
@@ -25,30 +28,37 @@ from gridbayes.model.space import Axis, Block, Space, space_of
 
 MAX_CELLS = 20_000_000
 WHOLE_RANGE = 2_000_000
-LAST_WHOLE = 2.0**53  # Past this, doubles skip whole numbers.
 CHUNK = 16_384
 LEAST_GROWTH = 16
 MOST_MARKS = 512
 MAX_ZOOMS = 16
+SURVEY_MARGIN = 10.0  # The boxes that a survey sets aside are many, so each must be lighter than the depth.
 # Each finer solution lists values down to the next of these logs of a share of the mass.
 DEPTHS = (50.0, 200.0, 760.0)
 _OUTWARD = np.unique(np.round(1.1 ** np.arange(386)))  # up to 2^53
+_REMOTE = _OUTWARD[_OUTWARD < 1e12][::4]
 _AROUND = np.concatenate([-_OUTWARD, [0], _OUTWARD])
 
 LogMass = Callable[[Sequence[Array]], tuple[Array, Array]]
 
 
 class Listing(NamedTuple):
-    """A box of values, flattened. `rims` has the two outermost bands of cells wherever values were left out."""
+    """A box of values, flattened. `rims` has the two outermost bands of cells wherever values were left out.
+
+    `log_rest` bounds the mass past gaps, which no rim shows. `log_mass` gives the heights of further cells.
+    """
 
     values: list[Array]
     height: Array
     noise: Array
     rims: list[tuple[int, int, np.ndarray, np.ndarray]]
     limits: list[tuple[float, float]]
+    log_mass: LogMass
+    log_rest: float = -np.inf
 
 
 def list_cells(
+    space: Space,
     axes: Sequence[Axis],
     inputs: Inputs,
     log_mass: LogMass,
@@ -60,20 +70,31 @@ def list_cells(
 
     `marks` gives places that a search for the mass must not pass over.
     """
-    limits, lists = zip(*(_domain(axis, inputs) for axis in axes), strict=True)
+    domains = domains_of(axes, inputs)
+    limits, lists = [(x.low, x.high) for x in domains], [x.values for x in domains]
     sizes = _shape(limits, lists)
     if min(sizes) < 1:
         raise NoMassError
-    box = [list(limit) for limit in limits]
+    box, log_rest = [list(limit) for limit in limits], -np.inf
     if math.prod(sizes) > min(WHOLE_RANGE, most):
-        box = _first_box(axes, inputs, limits, lists, log_mass, depth, marks())
+        gaps, found = may_have_gaps(space), Survey(np.empty((len(axes), 0)), -np.inf, False, False)
+        if gaps or (1 < len(axes) == len(space.axes) and can_enclose(space.terms)):
+            found = survey(space, domains, inputs, depth + SURVEY_MARGIN)
+        if gaps and not found.complete and len(axes) == len(space.axes) > 1:
+            raise _too_many(axes, most)
+        cells = np.unique(found.cells, axis=1)
+        height, noise = log_mass(list(cells)) if cells.size else np.empty((2, 0))
+        if found.exhaustive:
+            if not (height > -np.inf).any():
+                raise NoMassError
+            return Listing(list(cells), height, noise, [], limits, log_mass)
+        cells = cells[:, np.argsort(-height)[: (height > height.max(initial=-np.inf) - depth - SURVEY_MARGIN).sum()]]
+        box = _first_box(space, axes, inputs, limits, lists, log_mass, depth, marks(), cells)
+        log_rest = found.log_rest if found.complete else log_rest
     while True:
         shape = _shape(box, lists)
         if math.prod(shape) > most or _past_counting(box, lists):
-            raise LimitError(
-                f"The posterior of {listed(axis.parameter.name for axis in axes)} is spread over more than {most:,} "
-                "values, the most that are summed. Use a continuous prior, or a narrower range."
-            )
+            raise _too_many(axes, most)
         ticks = [np.arange(low, high + 1) if v is None else v for (low, high), v in zip(box, lists, strict=True)]
         values = [grid.ravel() for grid in np.meshgrid(*ticks, indexing="ij", copy=False)]
         height, noise = log_mass(values)
@@ -91,7 +112,14 @@ def list_cells(
         if not grown:
             if height.max() == -np.inf:
                 raise NoMassError
-            return Listing(values, height, noise, rims, list(limits))
+            return Listing(values, height, noise, rims, limits, log_mass, log_rest if rims else -np.inf)
+
+
+def _too_many(axes: Sequence[Axis], most: int) -> LimitError:
+    return LimitError(
+        f"The posterior of {listed(axis.parameter.name for axis in axes)} is spread over more than {most:,} "
+        "values, the most that are summed. Use a continuous prior, or a narrower range."
+    )
 
 
 def _past_counting(box: Sequence[Sequence[float]], lists: Sequence[Array | None]) -> bool:
@@ -102,18 +130,8 @@ def _shape(box: Sequence[Sequence[float]], lists: Sequence[Array | None]) -> lis
     return [high - low + 1 if values is None else len(values) for (low, high), values in zip(box, lists, strict=True)]
 
 
-def _domain(axis: Axis, inputs: Inputs) -> tuple[tuple[float, float], Array | None]:
-    """Return an axis's bounds, and its values unless they are all the whole numbers between those."""
-    known = axis.coordinate.range
-    low, high = evaluate((axis.low, axis.high), inputs)
-    if (options := getattr(axis.parameter.prior.distribution, "values", None)) is not None:
-        (values,) = evaluate((options,), inputs)
-        return (values[0], values[-1]), values
-    # One value wider, in case rounding moved a bound that the data implies. The conditions decide in the end.
-    return (max(np.ceil(low - 1e-9 * abs(low)), known.low), min(np.floor(high + 1e-9 * abs(high)), known.high)), None
-
-
 def _first_box(
+    space: Space,
     axes: Sequence[Axis],
     inputs: Inputs,
     limits: Sequence[tuple[float, float]],
@@ -121,10 +139,14 @@ def _first_box(
     log_mass: LogMass,
     depth: float,
     marks: Array,
+    known: Array,
 ) -> list[list[float]]:
-    """Return a box around the mass, from scans along each axis in turn through the best cell so far."""
-    best: list[Any] = []
-    for axis, limit in zip(axes, limits, strict=True):
+    """Return a box around the mass, from scans along each axis in turn through the best cell so far.
+
+    It also holds the `known` cells, the best of which comes first.
+    """
+    best: list[Any] = list(known[:, 0]) if known.size else []
+    for axis, limit in zip(axes[len(best) :], limits[len(best) :], strict=True):
         earlier = tuple(other.coordinate for other in axes[: len(best)])
         start = compiled((axis.start,), earlier).bind(inputs)(*best)[0] if axis.start.free <= set(earlier) else 0.0
         best.append(np.clip(np.round(np.nan_to_num(start)), *limit))
@@ -141,9 +163,9 @@ def _first_box(
         box[number] = [best[number], best[number]]
         if len(seen := np.flatnonzero(height > height.max() - depth)):
             box[number] = [ticks[max(seen[0] - 1, 0)], ticks[min(seen[-1] + 1, len(ticks) - 1)]]
-            if high == math.inf and _never_falls(ticks, height):
+            if high == math.inf and space.block.may_be_improper and _never_falls(ticks, height):
                 raise ImproperError(axes[number].parameter.name)
-    return box
+    return [[row.min(initial=low), row.max(initial=high)] for (low, high), row in zip(box, known, strict=True)]
 
 
 def _ticks(best: float, low: float, high: float, marks: Array) -> Array:
@@ -173,14 +195,14 @@ def solve_cells(block: Block, inputs: Inputs, depth: float = DEPTHS[0]) -> Solut
         return height, noise
 
     if not _is_one_count(space):
-        return Cells(space, inputs, list_cells(space.axes, inputs, log_mass, depth), depth)
+        return Cells(space, inputs, list_cells(space, space.axes, inputs, log_mass, depth), depth)
 
     def marks() -> Array:
         line = _line(space, inputs)
         return thinned(np.hstack([line.breaks(), line.landmarks()]), MOST_MARKS).ravel()
 
     with suppress(LimitError, ImproperError):
-        cells = Cells(space, inputs, list_cells(space.axes, inputs, log_mass, depth, WHOLE_RANGE, marks), depth)
+        cells = Cells(space, inputs, list_cells(space, space.axes, inputs, log_mass, depth, WHOLE_RANGE, marks), depth)
         if cells.unlisted < EPSILON:
             return cells
     return _lumped(space, inputs)
@@ -198,7 +220,7 @@ def _line(space: Space, inputs: Inputs) -> Line:
 def _lumped(space: Space, inputs: Inputs) -> Solution:
     from gridbayes.engine.counts.lumps import Lumped
 
-    return Lumped(space, _line(space, inputs), _domain(space.axes[0], inputs)[0])
+    return Lumped(space, _line(space, inputs), domains_of(space.axes, inputs)[0][:2])
 
 
 class Cells(Solution):
@@ -213,7 +235,7 @@ class Cells(Solution):
         self.weights = weights / weights.sum()
         # A cell that is possible but too light for a double has a probability of 0 that is not exact.
         self.errors = self.weights * (listing.noise + 4 * EPSILON) + np.where(listing.height > -np.inf, 5e-324, 0.0)
-        self.unlisted = self._beyond(listing.height - self.log_total)
+        self.unlisted = self._beyond(listing.height - self.log_total) + np.exp(listing.log_rest - self.log_total)
 
     def _beyond(self, height: Array) -> float:
         """Return a bound on the sum of exp(height) past the rims from how fast it falls there, or inf if it rises."""
@@ -265,7 +287,7 @@ class Cells(Solution):
         shift = weights @ deviations
         mean, gaps = pivot + shift, np.abs(deviations - shift)
         rounded = np.nan_to_num(rounded[counted]) if formula.op is not None and gaps.any() else np.zeros(len(gaps))
-        far = self._far_moments(log_values, mean)
+        far = self._far_moments(log_values, mean) + self._remote_moments(formula)
         if max(far) == np.inf and self.finer is not None:  # Terms that rise at the rim may yet fall beyond it.
             return self.finer.moments(formula)
         mean_error = errors @ gaps + weights @ rounded + far[0]
@@ -281,12 +303,34 @@ class Cells(Solution):
             missing if max(far) == np.inf else Measured(np.array([sd]), np.array([sd_error])),
         ]
 
-    def _far_moments(self, log_values: Array, mean: float) -> list[float]:
+    def _far_moments(self, log_values: Array, mean: float) -> Array:
         """Return bounds on what the cells past the rims add to the first two absolute moments about the mean."""
         if not self.listing.rims:
-            return [0.0, 0.0]
+            return np.zeros(2)
         height, log_gaps = self.listing.height - self.log_total, np.logaddexp(log_values, np.log(abs(mean)))
-        return [self._beyond(np.where(height > -np.inf, height + power * log_gaps, -np.inf)) for power in (1, 2)]
+        return np.array([self._beyond(np.where(height > -np.inf, height + k * log_gaps, -np.inf)) for k in (1, 2)])
+
+    def _remote_moments(self, formula: Node) -> Array:
+        """Return about what the values far past the rims add to those moments, or inf if their terms rise to the end.
+
+        Terms that fall at a rim can rise again if the formula grows faster than any power, as exp(k^2 / 200) does.
+        """
+        listing, parts = self.listing, np.zeros(2)
+        if degree(formula, self._variables) < math.inf or np.isfinite(formula.range[:2]).all():
+            return parts
+        best = np.array([values[listing.height.argmax()] for values in listing.values], dtype=float)
+        size = compiled((log_size(formula),), self._variables).bind(self.inputs)
+        for number, side, _, _ in listing.rims:
+            edge = listing.values[number].max() if side else listing.values[number].min()
+            ticks = np.unique(np.clip(edge + (2 * side - 1) * _REMOTE, *listing.limits[number]))[:: 2 * side - 1]
+            cells = np.where(np.arange(len(best))[:, None] == number, np.append(best[number], ticks), best[:, None])
+            height = listing.log_mass(list(cells))[0]
+            spans = np.log(np.abs(np.diff(ticks, prepend=edge)))
+            logs = height[1:] - height[0] + spans + np.outer([1, 2], np.broadcast_to(size(*cells)[0], height.shape)[1:])
+            logs = np.where(height[1:] > -np.inf, logs, -np.inf)
+            rises_to_the_end = np.isinf(listing.limits[number][side]) & (logs[:, -1] > logs[:, len(ticks) - 2])
+            parts += np.where(rises_to_the_end, np.inf, np.exp(np.minimum(logs, 600)).sum(axis=1))
+        return parts
 
     def law(self, formula: Node) -> Masses:
         (values,) = self.values_of(formula)

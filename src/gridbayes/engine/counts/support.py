@@ -9,17 +9,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gridbayes.algebra.enclosure import Interval, enclose
-from gridbayes.algebra.node import Node, node
+from gridbayes.algebra import ops
+from gridbayes.algebra.arithmetic import where
+from gridbayes.algebra.enclosure import Interval, can_enclose, enclose
+from gridbayes.algebra.node import INFINITY, Node, in_order, node
 from gridbayes.algebra.program import compiled, evaluate
-from gridbayes.engine.ceiling import bounded_above, ceiling_of
+from gridbayes.engine.ceiling import HUGE, bounded_above, ceiling_of, cost_of
+from gridbayes.engine.lines.line import cleaned, sum_and_size
 from gridbayes.estimate import Array
 from gridbayes.model.inputs import Inputs
-from gridbayes.model.space import Axis
+from gridbayes.model.space import Axis, Space
 from gridbayes.work import spend
 
 LAST_WHOLE = 2.0**53  # Past this, doubles skip whole numbers.
-BOXES_AT_ONCE = 16_384
+FEWEST_BOXES, BOXES_AT_ONCE = 256, 8192
+MOST_KEPT = 16_384
+ALL_DOUBLES = 760.0  # a fall in log density past which every probability is 0
 BUDGET = 3e8  # operations on array elements
 BOX_COST, ROUND_COST = 300, 300_000
 
@@ -54,22 +59,40 @@ def domains_of(axes: Sequence[Axis], inputs: Inputs) -> list[Domain]:
 
 
 class Survey(NamedTuple):
-    """Cells that may matter, with a row for each axis, and a bound on the log mass of all others.
+    """Cells that may matter, with a row for each axis, and a bound on the log mass of the boxes that were set aside.
 
-    If it is not `complete`, the work ran out, and the cells are only the best that were seen.
+    Attributes:
+        complete: Whether the cells' bounding box is sure to hold all that matter.
+        exhaustive: Whether these are the only cells that are possible at all.
     """
 
     cells: Array
     log_rest: float
     complete: bool
+    exhaustive: bool
 
 
-def survey(
-    axes: Sequence[Axis], domains: Sequence[Domain], terms: tuple[Node, ...], allowed: Node, inputs: Inputs, depth: float
-) -> Survey:
-    """Return cells whose bounding box holds every cell within `depth` of the highest, by a density in the axes alone."""
-    ceiling = ceiling_of(terms, allowed, tuple(axis.coordinate for axis in axes)).bind(inputs)
-    cost = BOX_COST + len(ceiling.steps.calls) + sum(x.rows * len(x.loop.quick.calls) for x in ceiling.loops)
+def may_have_gaps(space: Space) -> bool:
+    """Say whether a term of the density jumps by a condition on the discrete parameters, or by their rounding."""
+    leaves = {axis.coordinate for axis in space.axes if axis.parameter.discrete}
+    parts = in_order(space.terms, lambda part: not part.free.isdisjoint(leaves))
+    return any((part.logical or part.op is ops.FLOOR) and not part.free.isdisjoint(leaves) for part in parts)
+
+
+def survey(space: Space, domains: Sequence[Domain], inputs: Inputs, depth: float) -> Survey:
+    """Return the cells within `depth` of the highest or, where they are many, enough to mark out their bounding box.
+
+    A term that has continuous parameters too says only which cells are impossible, so the rest are all kept.
+    """
+    discrete = tuple(axis.coordinate for axis in space.axes if axis.parameter.discrete)
+    continuous = tuple(axis.coordinate for axis in space.axes if not axis.parameter.discrete)
+    terms = tuple(
+        x if not continuous or (x.free.isdisjoint(continuous) and can_enclose([x])) else where(x > -HUGE, 0, -INFINITY)
+        for x in space.terms
+    )
+    ceiling = ceiling_of(terms, space.allowed, (*discrete, *continuous)).bind(inputs)
+    density = None if continuous else compiled((*sum_and_size(terms), space.allowed), discrete).bind(inputs)
+    cost, depth = BOX_COST + cost_of(ceiling), ALL_DOUBLES if continuous else depth
 
     def values_at(index: Array) -> Array:
         rows = zip(index, domains, strict=True)
@@ -77,35 +100,44 @@ def survey(
 
     def bound(low: Array, high: Array) -> Array:
         spend(low.shape[1] * cost)
-        return bounded_above(ceiling, values_at(low), values_at(high))
+        wide = np.full((len(continuous), low.shape[1]), np.inf)
+        return bounded_above(ceiling, np.vstack([values_at(low), -wide]), np.vstack([values_at(high), wide]))
+
+    def height(cells: Array) -> Array:
+        if density is None:
+            return bound(cells, cells)
+        return cleaned(*np.broadcast_arrays(*density(*values_at(cells)), cells[0])[:3])[0]
 
     ends = [(x.low, x.high) if x.values is None else (0, len(x.values) - 1) for x in domains]
     low, high = np.clip(np.array(ends, dtype=float), 2 - LAST_WHOLE, LAST_WHOLE - 2).T[:, :, None]
-    waiting, cells, heights = np.empty((2 * len(axes) + 1, 0)), np.empty((len(axes), 0)), np.empty(0)
-    log_rest, work = -np.inf, 0.0
+    size, log_rest, work, top, crowded = len(discrete), -np.inf, 0.0, -np.inf, False
+    waiting, cells = np.empty((2 * size + 1, 0)), np.empty((size + 1, 0))  # The last row has each one's bound.
     while low.size and work < BUDGET:
         middle = np.clip(np.floor(np.sinh((np.arcsinh(low) + np.arcsinh(high)) / 2)), low, high)
-        # The bound on a single cell is its height.
-        cells, heights = np.hstack([cells, middle]), np.append(heights, bound(middle, middle))
-        floor = heights.max(initial=-np.inf) - depth
-        cells, heights = cells[:, heights > floor], heights[heights > floor]
-        if len(heights):  # Only the cells on the bounding box, and the highest, are needed.
-            extremes = np.unique([heights.argmax(), *cells.argmin(axis=1), *cells.argmax(axis=1)])
-            kept = np.union1d(extremes, np.argsort(-heights)[:BOXES_AT_ONCE])
-            cells, heights = cells[:, kept], heights[kept]
-        waiting = np.hstack([waiting, np.vstack([low, high, bound(low, high)])])
-        low, high, most = waiting[: len(axes)], waiting[len(axes) : -1], waiting[-1]
-        log_mass = most + np.log(high - low + 1).sum(axis=0)
-        light = log_mass <= floor
-        log_rest = np.logaddexp.reduce(log_mass[light], initial=log_rest)
-        # A box within the bounding box will be listed anyway, unless it holds a cell so high that the floor rises.
-        inside = (low >= cells.min(axis=1, initial=np.inf)[:, None]) & (high <= cells.max(axis=1, initial=-np.inf)[:, None])
-        done = light | (low == high).all(axis=0) | (inside.all(axis=0) & (most < floor + 2 * depth))
+        heights, single = height(middle), (low == high).all(axis=0)
+        top = max(top, heights.max())
+        cells = np.hstack([cells, np.vstack([middle, heights])[:, single | crowded]])
+        waiting = np.hstack([waiting, np.vstack([low, high, bound(low, high)])[:, ~single]])
+        low, high, most = waiting[:size], waiting[size:-1], waiting[-1]
+        log_mass, light = most + np.log(high - low + 1).sum(axis=0), cells[-1] <= top - depth
+        done = log_mass <= top - depth
+        log_rest = np.logaddexp.reduce(np.append(log_mass[done], cells[-1, light]), initial=log_rest)
+        cells, crowded = cells[:, ~light], crowded or max((~light).sum(), (~done).sum()) > MOST_KEPT
+        if crowded and cells.size:
+            extremes = [*cells.argmin(axis=1), *cells.argmax(axis=1)]
+            cells = cells[:, np.union1d(extremes, np.argsort(-cells[-1])[: MOST_KEPT // 16])]
+            # What lies within the bounding box will be listed, and matters here only if it could raise the top.
+            inside = (low >= cells[:-1].min(axis=1)[:, None]) & (high <= cells[:-1].max(axis=1)[:, None])
+            done |= inside.all(axis=0) & (most < top + depth)
         order = np.flatnonzero(~done)[np.argsort(-log_mass[~done], kind="stable")]
         now, waiting = order[:BOXES_AT_ONCE], waiting[:, order[BOXES_AT_ONCE:]]
         low, high = _halved(low[:, now], high[:, now])
+        while 0 < low.shape[1] < FEWEST_BOXES and (high > low).any():
+            low, high = _halved(low, high)
         work += ROUND_COST + 2 * cost * low.shape[1]
-    return Survey(values_at(cells), float(log_rest), low.size == 0)
+    complete = low.size == 0
+    exhaustive = complete and not crowded and log_rest == -np.inf
+    return Survey(values_at(cells[:-1]), -np.inf if continuous else float(log_rest), complete, exhaustive)
 
 
 def _halved(low: Array, high: Array) -> tuple[Array, Array]:
@@ -117,4 +149,5 @@ def _halved(low: Array, high: Array) -> tuple[Array, Array]:
     cut = np.clip(np.floor(cut), first, last - 1)
     lower_high, upper_low = high.copy(), low.copy()
     lower_high[axis, boxes], upper_low[axis, boxes] = cut, cut + 1
-    return np.hstack([low, upper_low]), np.hstack([lower_high, high])
+    whole = last == first
+    return np.hstack([low, upper_low[:, ~whole]]), np.hstack([np.where(whole, high, lower_high), high[:, ~whole]])

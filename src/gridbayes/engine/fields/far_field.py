@@ -3,14 +3,18 @@
 A lattice cannot say: it stops where the density is small, and a divergence may set in well beyond that.
 """
 
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from gridbayes.algebra.functions import log_size
-from gridbayes.algebra.node import Node
+from gridbayes.algebra.gaussian import degree
+from gridbayes.algebra.node import INFINITY, Node
+from gridbayes.algebra.substitute import substitute
 from gridbayes.engine.fields.ascent import Climbers, ascend
 from gridbayes.engine.fields.field import Field, switches_among
+from gridbayes.engine.fields.modes import climb
 from gridbayes.engine.lines.cuts import Course
 from gridbayes.engine.lines.moments import blows_up, power_weigher
 from gridbayes.engine.lines.refine import Effort
@@ -18,15 +22,37 @@ from gridbayes.engine.lines.resolve import resolve
 from gridbayes.engine.lines.rule import rule_of
 from gridbayes.engine.lines.search import locate
 from gridbayes.estimate import Array, Indices, Mask
-from gridbayes.model.space import PLAIN_REACH
+from gridbayes.model.space import PLAIN_REACH, Axis, Space
 
 # How far each axis is followed: a plain one in sds, and a log one in its own units.
 _PLAIN_STEPS = np.array([4.0, 30, 500, 1e5, 1e8, 1e10])
 _LOG_STEPS = np.array([1.0, 2.5, 5, 9, 14, 19])
-_RAY_STEPS = np.array([1e2, 1e3, 1e4, 1e5, 1e7, 1e9, 1e12])
-_LOG_RAY_STEPS = np.array([5.0, 10, 15, 20, 40, 80, 160])
-NO_FALL = 0.02
+_RAY_STEPS = np.array([8, 25, 1e2, 1e3, 1e4, 1e6, 1e8, 1e10, 1e12])
+_LOG_RAY_STEPS = np.array([1.5, 3, 5, 10, 15, 20, 40, 80, 160])
+# Rays also start this far along each other axis, since a tail may be heavy only where a shape is small.
+# Along a log they stay near: under a scale of 1e5, a tail that does fall in the end would look endless.
+_PLAIN_SHIFTS, _LOG_SHIFTS = np.array([-30.0, -5, 5, 30]), np.array([-6.0, -2.5, 2.5, 6])
+MOST_CELLS = 16
+# A smaller fall in the log of an integrand is none. On a ridge Laplace's method blurs it, up to the second size.
+NO_FALL, UNSURE_FALL = 2e-3, 0.02
 ROUNDS = 40
+BEYOND_THE_NODES = 18.0  # a fall in the log density past which a rule may have no nodes
+REMOTE_STARTS = 8
+REMOTE_SAFETY_FACTOR = 10.0  # Laplace's method can be out by a few times at a skewed mode.
+_LIGHT_TAILED = ("normal", "half_normal", "exponential", "gamma", "logistic", "laplace", "gumbel")
+
+
+class Path(NamedTuple):
+    """Ways out, each in steps, and the log of the mass per unit of log distance at each step, with its error.
+
+    `points` has axes for the coordinate, the way, the step and the points that stand for the step.
+    """
+
+    axis: Indices
+    cell: Indices
+    points: Array
+    log_mass: Array
+    error: Array
 
 
 class FarField:
@@ -46,18 +72,37 @@ class FarField:
         logs = log_steps * np.maximum(1, self.sds[:, None])
         return np.repeat(np.where(self.plain[:, None], self.sds[:, None] * plain_steps, logs), 2, axis=0)
 
-    @cached_property
-    def _rays(self) -> tuple[Array, Array]:
-        """Points straight out along each axis, and the log of the density times the distance there."""
-        distances = self._distances(_RAY_STEPS, _LOG_RAY_STEPS)
-        points = np.broadcast_to(self.centre[:, None, None], (self.size, *distances.shape)).copy()
-        points[self.axis, np.arange(len(self.axis))] += self.side[:, None] * distances
-        height, noise = self.field.log_density(self._cells(distances.size), points.reshape(self.size, -1))
-        height = np.where(noise < 1e-3 * (1 + np.abs(height)), height, np.nan).reshape(distances.shape)
-        return points[..., None], height + np.log(distances) * self.plain[self.axis, None]
+    def _rays_from(self, cell: Indices, origins: Array) -> Path:
+        """Return the ways straight out along each axis from some points, which have a row each."""
+        origin, way = np.divmod(np.arange(len(origins) * len(self.axis)), len(self.axis))
+        axis, distances = self.axis[way], self._distances(_RAY_STEPS, _LOG_RAY_STEPS)[way]
+        points = np.repeat(origins.T[:, origin, None], distances.shape[1], axis=2)
+        points[axis, np.arange(len(way))] = self.centre[axis, None] + self.side[way, None] * distances
+        found = self.field.log_density(cell[origin].repeat(distances.shape[1]), points.reshape(self.size, -1))
+        height, noise = (x.reshape(distances.shape) for x in found)
+        height = np.where(noise < 1e-3 * (1 + np.abs(height)), height, np.nan)
+        return Path(axis, cell[origin], points[..., None], height + np.log(distances) * self.plain[axis, None], noise)
 
     @cached_property
-    def _ridges(self) -> tuple[Array, Array]:
+    def _rays(self) -> Path:
+        return self._rays_from(self._cells(1), self.centre[None])
+
+    @cached_property
+    def _all_rays(self) -> Path:
+        """Rays from the mode, from points beside it, and in other cells.
+
+        An integral is infinite if it is so along the rays from any region, however light that is (Tonelli's theorem).
+        """
+        is_log = np.array([[(axis.low is -INFINITY) != (axis.high is INFINITY)] for axis in self.field.axes])
+        shifts = np.where(is_log, _LOG_SHIFTS, np.where(self.plain, self.sds, 1.0)[:, None] * _PLAIN_SHIFTS)
+        single = (np.eye(self.size)[:, None] * shifts[:, :, None]).reshape(-1, self.size)
+        cells = np.unique(np.linspace(0, self.field.size - 1, MOST_CELLS).astype(np.intp))
+        offsets = np.vstack([np.zeros((1 + len(cells), self.size)), single, shifts.T])
+        cell = np.concatenate([cells, self._cells(len(offsets) - len(cells))])
+        return self._rays_from(cell, self.centre + offsets)
+
+    @cached_property
+    def _ridges(self) -> Path:
         """Points around the ridge that leads out along each axis, and the log of the mass per unit of log distance.
 
         The other axes are integrated out by Laplace's method at each step, which follows funnels and curves.
@@ -91,6 +136,7 @@ class FarField:
             guesses = np.array([ahead, place, *(np.where(self.plain[others], ahead, x) for x in (place, scaled))])
             best = heights(np.tile(ways, 4), guesses.reshape(-1, self.size - 1).T).reshape(4, -1).argmax(axis=0)
             found = ascend(heights, guesses[best, ways], root, ROUNDS)
+            found = ascend(heights, found.centre, found.root, ROUNDS)  # A second climb leaves next to nothing to gain.
             trend, place, root, gone = (
                 (found.centre - place) / (distance - gone)[:, None],
                 found.centre,
@@ -105,43 +151,65 @@ class FarField:
                 )
             )
             masses.append(np.where(found.arrived, found.log_mass, np.nan))
-        return np.stack(points, axis=2), np.stack(masses, axis=1) + np.log(distances) * self.plain[self.axis, None]
+        log_mass = np.stack(masses, axis=1) + np.log(distances) * self.plain[self.axis, None]
+        return Path(self.axis, self._cells(len(ways)), np.stack(points, axis=2), log_mass, np.zeros(log_mass.shape))
 
-    def _endless_ways(self, path: tuple[Array, Array], formula: Node | None) -> Mask:
-        """Say, for each power of a formula from 0 to 2 and each way out, whether the integrand has stopped falling."""
-        points, masses = path
-        logs = np.zeros(masses.shape)
-        if formula is not None:
-            (logs,) = self.field.values(
-                (log_size(formula),), self._cells(points[0].size), points.reshape(self.size, -1)
-            )
-            logs = np.fmax.reduce(logs.reshape(points.shape[1:]), axis=2)
-        integrand = masses + np.arange(3)[:, None, None] * logs
-        known = np.isfinite(masses) & np.isfinite(logs)
-        last = masses.shape[1] - 1 - known[:, ::-1].argmax(axis=1)
-        ways = np.arange(len(last))
+    def _log_sizes(self, path: Path, formula: Node) -> Array:
+        cell = path.cell.repeat(path.points[0, 0].size)
+        (logs,) = self.field.values((log_size(formula),), cell, path.points.reshape(self.size, -1))
+        return np.asarray(np.fmax.reduce(logs.reshape(path.points.shape[1:]), axis=2))
+
+    def _last_falls(self, path: Path, formula: Node | None) -> Array:
+        """Return, for each power of a formula from 0 to 2 and each way out, how far the integrand falls at the end."""
+        logs = np.zeros(path.log_mass.shape) if formula is None else self._log_sizes(path, formula)
+        known, ways = np.isfinite(path.log_mass) & np.isfinite(logs), np.arange(len(logs))
+        last = logs.shape[1] - 1 - known[:, ::-1].argmax(axis=1)
+        steps = ways[:, None], np.maximum(last[:, None] + np.arange(-3, 1), 0)
+        falls = -np.diff(path.log_mass[steps] + np.arange(3)[:, None, None] * logs[steps], axis=2)
         # A density that is seen to be zero further out has ended, whatever it did before.
-        usable = (
-            (last > 0)
-            & known[ways, last]
-            & known[ways, last - 1]
-            & ~(masses[ways, np.minimum(last + 1, masses.shape[1] - 1)] == -np.inf)
-        )
-        return np.asarray(usable & (integrand[:, ways, last] > integrand[:, ways, last - 1] - NO_FALL))
+        ended = path.log_mass[ways, np.minimum(last + 1, logs.shape[1] - 1)] == -np.inf
+        usable = (last > 0) & known[steps][:, -2:].all(axis=1) & ~ended
+        # A rise that slows ever more, as under a wide lognormal, will turn into a fall.
+        lengths = np.diff(path.points[path.axis[:, None], *steps, 0], axis=1)
+        slowing = np.diff(falls / np.abs(lengths), axis=2)
+        will_turn = ~self.plain[path.axis] & (slowing[..., 1] > 1.1 * slowing[..., 0]) & (slowing[..., 0] > 1e-9)
+        return np.where(usable & ~will_turn, falls[..., -1] + path.error[steps][:, -2:].sum(axis=1), np.inf)
 
     def runaways(self, follow_ridges: bool) -> list[str]:
         """Return the parameters along which the mass is infinite."""
-        endless = self._endless_ways(self._rays, None)[0]
-        if follow_ridges:
-            endless |= self._endless_ways(self._ridges, None)[0]
-        return [self.field.axes[axis].parameter.name for axis in np.unique(self.axis[endless])]
+        paths = [self._rays, self._ridges] if follow_ridges else [self._rays]
+        axes = np.concatenate([path.axis[self._last_falls(path, None)[0] < UNSURE_FALL] for path in paths])
+        return [self.field.axes[axis].parameter.name for axis in np.unique(axes)]
 
-    def endless_powers(self, formula: Node, follow_ridges: bool) -> Mask:
-        """Say whether the expected value of a formula, and of its square, is infinite."""
-        endless = self._endless_ways(self._rays, formula)[1:].any(axis=1)
-        if follow_ridges and not endless.all():
-            endless |= self._endless_ways(self._ridges, formula)[1:].any(axis=1)
-        return endless | self.poles(formula)
+    def least_falls(self, formula: Node, follow_ridges: bool) -> Array:
+        """Return how little the integrands of a formula's mean and of its square fall, far out in any direction."""
+        if _is_tame(formula, self.field.space):
+            return np.full(2, np.inf)
+        falls = self._last_falls(self._all_rays, formula)[1:].min(axis=1)
+        if follow_ridges and not (falls < NO_FALL).all():
+            falls = np.minimum(falls, self._last_falls(self._ridges, formula)[1:].min(axis=1))
+        return np.where(self.poles(formula), -np.inf, falls)
+
+    def remote_parts(self, formula: Node) -> Array:
+        """Return about what E|formula| and its square gain from modes of their own, where the density is negligible."""
+        if _is_tame(formula, self.field.space):
+            return np.zeros(2)
+        path, parts = self._all_rays, np.zeros(2)
+        logs, size = self._log_sizes(path, formula), log_size(formula)
+        top = self.field.sure_height(self._cells(1), self.centre[:, None])[0]
+        for power in (1, 2):
+            integrand = np.nan_to_num(path.log_mass + power * logs, nan=-np.inf, posinf=-np.inf, neginf=-np.inf)
+            way, step = np.nonzero((np.diff(integrand, axis=1) > 0) & (path.log_mass[:, 1:] < top - BEYOND_THE_NODES))
+            best = np.argsort(-integrand[way, step + 1])[:REMOTE_STARTS]
+            if len(best) == 0:
+                continue
+            best = best[np.argsort(path.cell[way[best]], kind="stable")]
+            tilted = self.field.with_terms((*self.field.terms, power * size))
+            start, root = path.points[:, way[best], step[best] + 1, 0].T, np.repeat(self.root[None], len(best), axis=0)
+            cell, peaks = climb(tilted, path.cell[way[best]], start, root)
+            remote = peaks.arrived & (self.field.sure_height(cell, peaks.centre.T) < top - BEYOND_THE_NODES)
+            parts[power - 1] = np.exp(peaks.log_mass[remote] - top - np.linalg.slogdet(self.root)[1]).sum()
+        return parts
 
     def poles(self, formula: Node) -> Mask:
         """Say whether a formula, and its square, has a pole that cannot be integrated on some line near the peak."""
@@ -159,3 +227,18 @@ class FarField:
                 if len((fences := Course(panels, formula).fences)[0]):
                     found |= blows_up(panels, fences, power_weigher(panels, formula, np.zeros(1), 2))[1:, 0]
         return found
+
+
+@lru_cache(maxsize=256)
+def _is_tame(formula: Node, space: Space) -> bool:
+    """Say whether a formula is bounded, or at most quadratic in parameters whose own priors have light tails."""
+    leaves = {axis.place: axis.parameter.leaf for axis in space.axes if _has_light_prior(axis)}
+    in_leaves = substitute(formula, leaves)
+    is_polynomial = in_leaves.free <= set(leaves.values()) and degree(in_leaves, in_leaves.free) <= 2
+    return is_polynomial or bool(np.isfinite(formula.range[:2]).all())
+
+
+def _has_light_prior(axis: Axis) -> bool:
+    prior = axis.parameter.prior
+    is_fixed = not any(given.node.free for given in prior.given.values())
+    return is_fixed and (prior.family in _LIGHT_TAILED or (axis.low is not -INFINITY and axis.high is not INFINITY))

@@ -14,7 +14,7 @@ from gridbayes.algebra.program import Bound, compiled
 from gridbayes.algebra.remote.column import MOST_ROWS
 from gridbayes.algebra.row_loop import scattered_rows
 from gridbayes.algebra.rows import distinct_rows
-from gridbayes.engine.ceiling import bounded_above, ceiling_of
+from gridbayes.engine.ceiling import bounded_above, ceiling_of, cost_of
 from gridbayes.engine.lines.line import Line, cleaned, sum_and_size
 from gridbayes.estimate import Array, Indices
 from gridbayes.model.inputs import Inputs
@@ -155,9 +155,7 @@ class Field:
 
     @property
     def cost_of_bound(self) -> int:
-        """The operations that one box takes."""
-        run = self._ceiling
-        return len(run.steps.calls) + sum(x.rows * len(x.loop.quick.calls) for x in run.loops)
+        return cost_of(self._ceiling)
 
     def typical(self, cell: Indices, offsets: Array) -> tuple[Array, Array]:
         """Return points that lie `offsets` of the prior's spreads from its centre, and those spreads."""

@@ -13,6 +13,7 @@ from gridbayes.algebra.calculus import switches, zeros
 from gridbayes.algebra.node import Node
 from gridbayes.engine.counts.cells import Listing
 from gridbayes.engine.fields.ascent import whitener
+from gridbayes.engine.fields.far_field import NO_FALL, REMOTE_SAFETY_FACTOR, FarField
 from gridbayes.engine.fields.field import Field, switches_among
 from gridbayes.engine.fields.joint import Joint, Measure
 from gridbayes.engine.fields.plan import ROW_BUDGET, ROWS_FOR_A_POINT
@@ -37,6 +38,8 @@ LINES_AT_ONCE = 1024
 LINE_COST = 60_000
 PANELS_KEPT = 400_000
 RELEVANT = 40.0
+FEW_CELLS = 64
+MOST_CANCELLED = 10.0  # the log of the most by which an integral of sizes exceeds its highest value
 HINT_REACH = 8.0  # in sds. Further out, a mode says nothing of where a line peaks.
 _BESIDE_A_MODE = np.array([-1.5, 0.0, 1.5])
 
@@ -171,10 +174,12 @@ def inner_effort(effort: Effort) -> Effort:
 class Nested(Joint):
     obstacle = "the work allowed is used up, or rounding in the density limits it"
 
-    def __init__(self, field: Field, listing: Listing | None, tolerance: float, level: int = 0) -> None:
+    def __init__(
+        self, field: Field, listing: Listing | None, tolerance: float, far: FarField | None = None, level: int = 0
+    ) -> None:
         super().__init__(field, listing, tolerance)
         deep = len(field.axes) > 2
-        self.level = level
+        self.far, self.level = far, level
         self.effort = Effort(
             max(tolerance * (0.02 if deep else 1e-3) / 30**level, 1e-14), most_panels=96 if deep else 1024
         )
@@ -183,7 +188,7 @@ class Nested(Joint):
 
     @cached_property
     def finer(self) -> "Nested | None":
-        return Nested(self.field, self.listing, self.tolerance, 1) if self.level == 0 else None
+        return Nested(self.field, self.listing, self.tolerance, self.far, 1) if self.level == 0 else None
 
     def _tower(self, order: tuple[int, ...]) -> Panels:
         if order not in self._towers:
@@ -237,10 +242,12 @@ class Nested(Joint):
             raise ImproperError(*names)
         return with_constants(Measured(np.array([log_total]), np.array([errors.sum()])), self.space, self.field.inputs)
 
-    def _over_cells(self, panels: Panels, innermost: Innermost, formula: Node, count: int) -> Integrals:
-        """Return `count` expected values over the whole posterior."""
+    def _over_cells(
+        self, panels: Panels, innermost: Innermost, formula: Node, count: int, every_cell: bool = False
+    ) -> Integrals:
+        """Return `count` expected values over the whole posterior. Light cells are left out, unless `every_cell`."""
         weights, errors, _ = self._cell_weights
-        cells = np.flatnonzero(weights > 1e-4 * self.effort.precision / len(weights))
+        cells = np.flatnonzero(weights > (0 if every_cell else 1e-4 * self.effort.precision / len(weights)))
         cell, request = np.tile(cells, count), np.repeat(np.arange(count), len(cells))
         if isinstance(panels.line, _OuterLine):
             found = _expect(panels.take(cell), request, innermost, formula, self.effort)
@@ -269,20 +276,23 @@ class Nested(Joint):
             spend(panels.size * LINE_COST)
             found = expected_powers(panels, formula, np.full(panels.size, pivot), 2, inner_effort(self.effort))
             # The size of an odd power's integral is that of its absolute value, though its own sign may cancel.
-            size = np.sqrt(found.value[1]) * np.exp(found.log_size[1] / 2 - found.log_size[0])
-            size = (
-                np.stack([np.where(found.endless[1] | ~(size > 0), np.abs(found.value[0]), size), found.value[1]])
-                + 1e-300
-            )
-            return Integrals(
-                *(
-                    x[:, line]
-                    for x in (found.log_size + np.log(size), found.value / size, found.error / size, found.endless)
-                )
-            )
+            own = np.log(np.abs(found.value) + 1e-300)
+            root = np.minimum((own[1] + found.log_size[1]) / 2 - found.log_size[0], MOST_CANCELLED)
+            size = np.stack([np.where(found.endless[1] | np.isnan(root), own[0], np.maximum(root, own[0])), own[1]])
+            scaled = (found.value * np.exp(-size), found.error * np.exp(-size))
+            return Integrals(*(x[:, line] for x in (found.log_size + size, *scaled, found.endless)))
 
         smooth = not switches_among((formula,), self.field.coordinates)
-        return self._over_cells(self._tower(self._natural) if smooth else self._across(formula), innermost, formula, 1)
+        tower = self._tower(self._natural) if smooth else self._across(formula)
+        found = self._over_cells(tower, innermost, formula, 1, every_cell=self.field.size <= FEW_CELLS)
+        if self.far is None:
+            return found
+        # Panels follow only the lines that hold mass, and an infinite part or a remote one may lie on others.
+        endless = found.endless | (self.far.least_falls(formula, follow_ridges=False)[:, None] < NO_FALL)
+        remote = np.zeros((2, 1)) if endless.all() else self.far.remote_parts(formula)[:, None]
+        seen = (abs(pivot) + np.sqrt(found.value[1])) ** np.array([[1], [2]])
+        missed = np.where(remote > REMOTE_SAFETY_FACTOR * seen, REMOTE_SAFETY_FACTOR * remote, 0.0)
+        return found._replace(error=found.error + missed, endless=endless)
 
     @cached_property
     def _nodes(self) -> tuple[Panels, Indices, Array, Array]:

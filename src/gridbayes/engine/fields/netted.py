@@ -11,7 +11,7 @@ from gridbayes.algebra.calculus import rounding, slope
 from gridbayes.algebra.node import Node
 from gridbayes.engine.counts.cells import Listing
 from gridbayes.engine.fields.chart import MOST_BENT, Guide
-from gridbayes.engine.fields.far_field import FarField
+from gridbayes.engine.fields.far_field import NO_FALL, REMOTE_SAFETY_FACTOR, UNSURE_FALL, FarField
 from gridbayes.engine.fields.field import switches_among
 from gridbayes.engine.fields.joint import Joint, Measure
 from gridbayes.engine.fields.net import Net
@@ -219,7 +219,12 @@ class Netted(Joint):
         heavy = (
             self.net.falloff(squares)[1] > HEAVY_TAIL if self.plan.on_lattice else squares.max() > 1e-3 * squares.sum()
         )
-        endless = self.levels.far.endless_powers(formula, follow_ridges=bool(heavy))[:, None]
+        falls = self.levels.far.least_falls(formula, follow_ridges=bool(heavy))[:, None]
+        endless = falls < NO_FALL
+        # Nodes say nothing of a tail that hardly falls, nor of a mode of the integrand's own that lies beyond them.
+        unseen = np.where(falls < UNSURE_FALL, np.inf, 0.0)
+        if not endless.all():
+            unseen += REMOTE_SAFETY_FACTOR * self.levels.far.remote_parts(formula)[:, None]
         if endless.all() or not switches_among((formula,), self.field.coordinates):
             value, error = np.array(
                 [self.net.average(gaps, rounded), self.net.average(gaps**2, 2 * np.abs(gaps) * rounded)]
@@ -228,7 +233,7 @@ class Netted(Joint):
             found = expected_powers(
                 course.panels, course.formula, np.array([pivot]), 2, Effort(0.01 * self.tolerance, most_panels=64)
             )
-            return found._replace(endless=endless)
+            return found._replace(error=found.error + unseen * np.exp(-found.log_size), endless=endless)
         else:
             value, error = self._sheaf(formula).powers(formula, pivot)
-        return Integrals(np.zeros((2, 1)), value[:, None], error[:, None], endless)
+        return Integrals(np.zeros((2, 1)), value[:, None], error[:, None] + unseen, endless)

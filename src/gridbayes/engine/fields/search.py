@@ -77,6 +77,9 @@ def _search(field: Field, depth: float, budget: float) -> Found:
     if modes.count == 0 or not modes.peaks.arrived.all():
         more = starts.climb_from_prior(field, max(1, 4 * size // field.size), skip=count)
         modes = with_climbs(field, modes, more.cell, *more.peaks[:2])
+    if field.size <= CELLS_SEARCHED and (modes.count == 0 or not modes.peaks.arrived.all()):
+        more = starts.climb_axis_by_axis(field)
+        modes = with_climbs(field, modes, more.cell, *more.peaks[:2])
     if concave and modes.count:
         return Found(significant(field, modes, depth))
     if field.size == 1:

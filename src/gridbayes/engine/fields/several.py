@@ -89,18 +89,13 @@ def _integrated(
     """Return a lattice or scattered points if they cope with the shape, and otherwise nested panels."""
     field, size, block = peaks.field, len(peaks.field.axes), peaks.field.space.block
     heaviest = peaks.modes.peaks.select(np.argsort(-peaks.modes.peaks.log_mass)[:MOST_HINTS])
-    nested = (
-        cache(partial(Nested, field.with_hints(*heaviest[:2]), listing, tolerance))
-        if size <= MOST_NESTED_AXES
-        else None
-    )
-    may_be_improper = bool(block.structure.targets) or not all(p.prior.distribution.proper for p in block.parameters)
-    if may_be_improper:
+    hinted, far = field.with_hints(*heaviest[:2]), FarField(peaks.in_the_tails, *peaks.modes.best)
+    nested = cache(partial(Nested, hinted, listing, tolerance, far)) if size <= MOST_NESTED_AXES else None
+    if block.may_be_improper:
         _refuse_if_adrift(field, peaks.modes.best[1])
     smooth = _is_smooth(field, *peaks.modes)
     if nested and size == 2 and field.size == 1 and not (smooth and peaks.modes.count == 1):
         return nested()
-    far = FarField(peaks.in_the_tails, *peaks.modes.best)
     basins = shared_out(field, _weighty(field, peaks.modes, tolerance), tolerance)
     # Log coordinates, which are often the scales of the others, are bent first.
     plan = Plan(basins, tolerance, smooth and size <= MOST_LATTICE_AXES, np.argsort(far.plain, kind="stable"))
@@ -111,7 +106,7 @@ def _integrated(
             return nested()
         plan, net, guide = plan._replace(on_lattice=False).first_cloud()
     hopeless = not net.roughness < HOPELESS[size > 2]
-    if may_be_improper and not (hopeless and size == 2):
+    if block.may_be_improper and not (hopeless and size == 2):
         doubtful = hopeless or net.falloff(net.weights)[1] > HEAVY_TAIL
         if names := far.runaways(follow_ridges=doubtful):
             raise ImproperError(*names)
@@ -173,7 +168,7 @@ def _listing(field: Field, inputs: Inputs) -> Listing:
         cell, peaks = find_modes(some, budget=0).modes
         return highest(cell, peaks.log_mass, some.size), np.zeros(some.size)
 
-    return list_cells(axes, inputs, log_mass, CELL_DEPTH, MOST_CELLS)
+    return list_cells(field.space, axes, inputs, log_mass, CELL_DEPTH, MOST_CELLS)
 
 
 def _is_smooth(field: Field, cell: Indices, peaks: Climbers) -> bool:

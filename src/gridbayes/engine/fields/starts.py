@@ -14,12 +14,13 @@ from gridbayes.engine.fields.ascent import Climbers, ascend
 from gridbayes.engine.fields.field import Field
 from gridbayes.engine.fields.modes import Modes, climb, settled
 from gridbayes.engine.lines.ragged import expand
-from gridbayes.engine.lines.search import SCAN, thinned
+from gridbayes.engine.lines.search import SCAN, locate, thinned
 from gridbayes.estimate import Array, Indices
 from gridbayes.model.log_concavity import is_scale
 from gridbayes.model.space import PLAIN_REACH
 
 CANDIDATES = 24  # for each start across the prior, of which the highest is taken
+SWEEPS = 2
 PRIOR_POWER = 1e-3  # This much of the prior keeps a likelihood that has no peak from leading a climb away.
 LIKELIHOOD_ROUNDS = 15
 # Subsets are enough for a third of the rows to hold about this many of them whole, within the limits.
@@ -66,6 +67,21 @@ def climb_from_prior(field: Field, starts: int, skip: int = 0) -> Modes:
         height = field.log_density(cell, u)[0].reshape(-1, tries)
         best = (np.argsort(-height, axis=1)[:, :starts] + tries * np.arange(field.size)[:, None]).ravel()
     return settled(climb(field, cell[best], u.T[best], 0.3 * strides.T[best][:, :, None] * np.eye(size)))
+
+
+def climb_axis_by_axis(field: Field) -> Modes:
+    """Return the modes that are reached after scanning along each axis in turn, over every order of magnitude.
+
+    From a start 1e12 sds away, as with readings of 1e9 ± 0.001, rounding hides the curvature that Newton's method needs.
+    """
+    cell = np.arange(field.size)
+    u, widths = field.typical(cell, np.zeros((len(field.axes), field.size)))
+    for number in list(range(len(field.axes))) * SWEEPS:
+        line = field.line_along(number, cell, u)
+        found = locate(line, u[number], widths[number], line.breaks())
+        located = np.isfinite(found.centre)
+        u[number, located], widths[number, located] = found.centre[located], found.width[located]
+    return settled(climb(field, cell, u.T, widths.T[:, :, None] * np.eye(len(u))))
 
 
 def at_the_likelihood(field: Field, peak: Climbers) -> Array:

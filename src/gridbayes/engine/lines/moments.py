@@ -76,6 +76,8 @@ def blows_up(panels: Panels, points: Points, weigh: Weigher | None = None) -> Ma
 def mean_and_sd(integrals: Integrals, pivot: Array) -> list[Measured]:
     """Return the mean and, if the second power was integrated, the sd. One that does not exist is NaN."""
     log_unit, value, error, endless = integrals
+    if (lost := np.isnan(value)).any():  # Doubles ran out, which does not show that the moment is infinite.
+        value, error = np.where(lost, 1.0, value), np.where(lost, np.inf, error)
     unit = np.exp(log_unit[0])
     mean = pivot + unit * value[0]
     found = [Measured(np.where(endless[0], np.nan, mean), unit * error[0] + EPSILON * np.abs(mean) * (value[0] != 0))]

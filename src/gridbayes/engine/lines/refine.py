@@ -14,6 +14,7 @@ from gridbayes.estimate import EPSILON, Array, Indices, Mask
 
 MAX_ROUNDS = 80
 MOST_CLIFFS = 16
+_LOOKS_BACK = np.array([0.5, 0.1])  # in t, for the trend of a tail before a cliff
 STEEP = 100.0  # a ratio between densities in one panel
 
 
@@ -252,9 +253,11 @@ class Refinement:
                 continue
             if (last + 1) % self.rule.size == 0:  # A cliff right at an edge is one that the formulas put there.
                 continue
-            back = max(np.searchsorted(t * (2 * side - 1), t[last] * (2 * side - 1) - 0.1) - 1, 0)
-            fall = (height[back] - height[last]) / abs(t[last] - t[back])
-            endless[integrand, member, side] |= not fall > tails.LEVEL
+            away = t * (2 * side - 1)
+            back = np.maximum(np.searchsorted(away, away[last] - _LOOKS_BACK) - 1, 0)
+            earlier, fall = -np.diff(height[[*back, last]]) / np.diff(away[[*back, last]])
+            # A rise that is slowing, as that of exp(-0.001 u) is in t, may yet turn into a fall.
+            endless[integrand, member, side] |= not (fall > tails.LEVEL or fall > earlier + 0.01)
             outside[integrand, member, side] = height[last] - np.log(max(fall, 1e-9) / 2)
 
     def _overflows(self, member: Indices, t: float) -> bool:

@@ -12,6 +12,7 @@ from gridbayes.estimate import Array, Indices, Mask
 
 LEVEL = 1e-3  # A smaller fall from one rung to the next is no fall at all.
 FAR_RUNG = 4
+SLOWING = 0.01
 UNREADABLE = -1e12  # At a lower log density, rounding hides a fall of that size.
 _NUMBERS, _SIDES = np.arange(len(RUNGS)), np.arange(2)
 _LOG_SPANS = np.append(np.log(2 * np.diff(RUNGS)), -np.inf)  # doubled, to be safe
@@ -54,6 +55,10 @@ def beyond(ladder: Array, covered: Indices) -> tuple[Array, Mask]:
     endless = (end > UNREADABLE) & ~(before_end - end > LEVEL)
     # A ladder that noise cuts short may look level only because it has not left the peak.
     endless &= (last >= FAR_RUNG) | (end > before_end + 1)
+    if endless.any():  # A rise that slows ever more, as that of exp(-0.001 u) does in t, may yet turn into a fall.
+        rungs = np.maximum(last[..., None] + np.arange(-3, 1), 0)
+        slowing = -np.diff(np.diff(ladder[:, member[..., None], _SIDES[:, None], rungs]) / np.diff(RUNGS[rungs]))
+        endless &= ~((slowing[..., 1] > slowing[..., 0] + SLOWING) & (slowing[..., 0] > 0) & (end > before_end))
     past_ladder = np.where(end > -np.inf, end - np.log(np.maximum(fall, 1e-9) / 2), -np.inf)
     # Between rungs the density is falling, so it is below its value at the inner one.
     uncovered = (covered[..., None] <= _NUMBERS) & (last[..., None] > _NUMBERS)

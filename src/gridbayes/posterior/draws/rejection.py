@@ -88,7 +88,8 @@ class Envelope:
             count = int(min(1.1 * wanted + 1000, AT_ONCE + tried // 8))
             basin = random.choice(field.size, count, p=self._shares / self._shares.sum())
             t = self._proposal.draw(self._size, count, random)
-            height, _, u = self._chart.log_density(field, basin, t)
+            height, noise, u = self._chart.log_density(field, basin, t)
+            height = np.where(noise < 1, height, -np.inf)  # Far out, rounding alone can pose as mass.
             ratios = height - self._log_scales[basin] - self._proposal.log_density((t * t).sum(axis=0), self._size)
             tried, highest = tried + count, np.append(highest, ratios[ratios > self._bound])
             bound = max(bound, self._least_bound(highest, np.exp(highest) / tried))

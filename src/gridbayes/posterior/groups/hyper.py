@@ -7,6 +7,7 @@ from functools import cached_property, reduce
 import numpy as np
 
 from gridbayes.algebra.node import Node
+from gridbayes.engine.fields.far_field import UNSURE_FALL
 from gridbayes.engine.fields.field import Field
 from gridbayes.engine.fields.netted import Netted
 from gridbayes.engine.fields.several import on_a_lattice
@@ -82,8 +83,8 @@ class Hyper:
 
     def may_lack_moments(self, formula: Node) -> bool:
         with np.errstate(all="ignore"):
-            powers = self.lattice.levels.far.endless_powers(placed(formula, self.lattice.space), follow_ridges=False)
-        return bool(powers.any())
+            falls = self.lattice.levels.far.least_falls(placed(formula, self.lattice.space), follow_ridges=False)
+        return bool(falls.min() < UNSURE_FALL)
 
     def check_integrals(self, own: Parameter, log_masses: Callable[..., Measured], allowed: float) -> None:
         """Refuse a fit in which the groups' integrals are too rough where the shared parameters have their mass."""

@@ -15,12 +15,13 @@ from gridbayes.algebra.arithmetic import both
 from gridbayes.algebra.calculus import straight_line
 from gridbayes.algebra.functions import absolute, exp, log
 from gridbayes.algebra.gaussian import parabola
-from gridbayes.algebra.node import ONE, ZERO, Node, in_order, variable
+from gridbayes.algebra.node import INFINITY, ONE, ZERO, Node, in_order, variable
 from gridbayes.algebra.rows import addends, row_sum
 from gridbayes.algebra.substitute import substitute, substitute_all
 from gridbayes.algebra.thresholds import WEIGHT_ON_SIDE
 from gridbayes.engine.batches.bells import Grid, summits
 from gridbayes.engine.batches.folded import Folded, Integral, Summed, along, at_points
+from gridbayes.engine.counts.support import may_have_gaps
 from gridbayes.engine.fields.field import switches_among
 from gridbayes.engine.lines.hidden import may_hide_features
 from gridbayes.engine.lines.line import Line, sum_and_size
@@ -98,6 +99,7 @@ class Sections:
             switches_among(space.terms, tuple(self._axes))
             or not space.allowed.free.isdisjoint(self._axes)
             or len(self._rough) > 1
+            or (may_have_gaps(space) and any(axis.parameter.discrete and axis.high is INFINITY for axis in space.axes))
             or any(may_hide_features(Line(x, space.terms, ONE, {}, PLAIN_REACH)) for x in self._rough)
             or (improper and len(self._light) < len(groups.own))
         ):

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from gridbayes.engine.counts.support import LAST_WHOLE
 from gridbayes.engine.lines.ragged import expand
 from gridbayes.engine.solution import Masses
 from gridbayes.estimate import Array, Indices, Measured
@@ -11,7 +12,6 @@ from gridbayes.posterior.laws.discrete import TIE
 from gridbayes.posterior.prediction.predictive import Predictive
 
 MOST_LISTED = 2000
-LAST_WHOLE = 2.0**53  # Past this, doubles skip whole numbers.
 
 
 def quantiles(predictive: Predictive, member: Indices, level: Array) -> Measured:

@@ -57,13 +57,14 @@ def _hypotheses(model: BoundModel) -> tuple[dict[Node, Array], list[str]]:
         return logs.prior + logs.likelihood, 2 * logs.error
 
     axes = []
-    for axis in space_of(Block(structure, tuple(structure.parameters)), model.inputs).axes:
+    space = space_of(Block(structure, tuple(structure.parameters)), model.inputs)
+    for axis in space.axes:
         # The engine's bounds leave out what the data rules out, and a table should show those rows too.
         low, high = axis.parameter.prior.distribution.support()
         axes.append(axis._replace(low=axis.low if low.free else low, high=axis.high if high.free else high))
     try:
         with np.errstate(all="ignore"):
-            listing = list_cells(axes, model.inputs, log_mass, DEPTH, MAX_ROWS)
+            listing = list_cells(space, axes, model.inputs, log_mass, DEPTH, MAX_ROWS)
     except LimitError:
         raise LimitError(
             f"The Bayes table of {listed(structure.parameters)} would have more than {MAX_ROWS:,} rows. "
