@@ -118,6 +118,11 @@ class _Parser:
             if not self.accept("text"):
                 raise self.unexpected("advice in quotes", 'Write it like `require se > 0, "Give standard errors."`.')
             return Requirement(start.to(self.previous.span), value, self.previous.value)
+        if self.keyword("expect"):
+            value = self.expression()
+            if not (self.accept(",") and self.accept("text")):
+                raise self.unexpected("a note in quotes", 'Write it like `expect n > 5, "These are few trials."`.')
+            return Requirement(start.to(self.previous.span), value, self.previous.value, refuses=False)
         return self.plain_statement()
 
     def named(self) -> tuple[Name, Expression]:

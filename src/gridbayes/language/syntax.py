@@ -83,11 +83,12 @@ class Question(NamedTuple):
 
 
 class Requirement(NamedTuple):
-    """`require value, "advice"`: data for which the value is false is refused."""
+    """`require value, "advice"`: data for which the value is false is refused. After `expect`, it only gets a note."""
 
     span: Span
     value: Expression
     advice: str = ""
+    refuses: bool = True
 
 
 Line: TypeAlias = Statement | Question | Requirement

@@ -7,6 +7,7 @@ from gridbayes.errors import BadValueError, QueryError
 from gridbayes.language.source import Source
 from gridbayes.model.checks import absent_numbers, check_columns, check_names, check_values
 from gridbayes.model.defaults import with_defaults
+from gridbayes.model.expectations import unmet_expectations
 from gridbayes.model.inputs import Inputs, kind_of
 from gridbayes.model.outline import Outline, outline_of
 from gridbayes.model.questions import Quantity, quantity_of
@@ -31,6 +32,7 @@ class BoundModel:
         check_columns(self.structure.lowering, self.inputs)
         check_values(self.structure.checks, self.inputs)
         self.notes += absent_numbers(outline, self.structure.lowering, self.inputs)
+        self.notes += unmet_expectations(self.structure, self.inputs)
         for text, question in outline.questions.items():
             quantity_of(self.structure, self.inputs, text, question.value)
 

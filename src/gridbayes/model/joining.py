@@ -11,8 +11,8 @@ from gridbayes.data.columns import Origin
 from gridbayes.errors import DataError
 from gridbayes.language.source import listed
 from gridbayes.language.syntax import Call, Draw, Expression, Name, Statement, Target
-from gridbayes.model.lowering import SUMMARIES
 from gridbayes.model.outline import Outline
+from gridbayes.model.summaries import SUMMARIES
 
 
 def joined(outline: Outline, old: Dataset, new: Dataset) -> Dataset:

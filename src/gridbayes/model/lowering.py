@@ -1,6 +1,5 @@
 """Expressions of the language as nodes of a graph."""
 
-import math
 import operator
 from collections.abc import Callable, Iterable
 from functools import partial, reduce
@@ -9,15 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from gridbayes.algebra import arithmetic, functions, ops
-from gridbayes.algebra.node import NONNEGATIVE, ONE, Node, Op, apply, as_number, in_order, node
-from gridbayes.algebra.rows import row_max, row_sum
+from gridbayes.algebra.node import ONE, Node, Op, apply, as_number, in_order, node
 from gridbayes.distributions import family_names
 from gridbayes.errors import LimitError
-from gridbayes.estimate import Array
 from gridbayes.language.parser import MAX_NESTING
 from gridbayes.language.source import Span, did_you_mean, listed
 from gridbayes.language.syntax import Call, Expression, Items, Name, Number, Operation, Text
 from gridbayes.model.inputs import code_of, rows_of
+from gridbayes.model.summaries import GROUP_SUMS, OVER_GROUPS, SUMMARIES, of_one_number
 
 
 class Labelled(NamedTuple):
@@ -70,29 +68,7 @@ _FUNCTIONS: dict[str, Callable[[Node], Node]] = {
     "Phi": functions.normal_cdf,
     "lgamma": functions.lgamma,
 }
-
-
-def _mean(rows: Node, x: Node) -> Node:
-    return row_sum(rows, x) / row_sum(rows, ONE)
-
-
-def _smallest_gap(values: Array) -> np.float64:
-    gaps = np.diff(np.unique(values))
-    # Computed values such as 0.1 + 0.2 and 0.3 differ in their last bits, and count as one.
-    return np.float64(gaps[gaps >= 1e-9 * gaps.max()].min() if gaps.size else 0)
-
-
-_GAP = Op("gap", _smallest_gap, NONNEGATIVE, reduces=True)
-SUMMARIES: dict[str, Callable[[Node, Node], Node]] = {
-    "sum": row_sum,
-    "mean": _mean,
-    "sd": lambda rows, x: functions.sqrt(
-        row_sum(rows, functions.square(x - _mean(rows, x))) / (row_sum(rows, ONE) - 1)
-    ),
-    "max": row_max,
-    "min": lambda rows, x: -row_max(rows, -x),
-    "gap": lambda _, x: apply(_GAP, as_number(x)),
-}
+_OVER_GROUPS_FORM = "Write it with `sum` or `mean` of the data, like `max(sum(y) / sum(n), by=group)`."
 _OTHER_SPELLINGS = {
     **dict.fromkeys(("expit", "sigmoid", "plogis", "ilogit", "invlogit", "logistic"), "inv_logit(x)"),
     **dict.fromkeys(("ifelse", "if"), "where(condition, a, b)"),
@@ -123,6 +99,7 @@ class Lowering:
 
     What can only be checked against the data is collected: in `alongside`, columns that must be of one length,
     in `mentions`, the labels that a text column is compared with, and in `equalities`, the same for numbers.
+    `groupings` are the text columns after `by=`.
     """
 
     def __init__(self, look_up: Callable[[Name], Value]) -> None:
@@ -130,6 +107,8 @@ class Lowering:
         self.alongside: list[tuple[Span, list[str]]] = []
         self.mentions: list[tuple[str, Text]] = []
         self.equalities: list[Equality] = []
+        self.groupings: list[tuple[Span, str]] = []
+        self._by: Node | None = None
         self._breaks: dict[Node, int] = {}
 
     def rows(self, span: Span, nodes: Iterable[Node]) -> Node | None:
@@ -220,6 +199,8 @@ class Lowering:
         name = call.function.name
         if name not in (*_FUNCTIONS, *SUMMARIES, "where"):
             raise call.function.span.error(f"there is no function `{name}`.", _function_advice(name))
+        if name in OVER_GROUPS and [key.name for key, _ in call.keywords] == ["by"]:
+            return self._over_groups(call)
         if call.keywords:
             raise call.keywords[0][0].span.error(f"`{name}` takes no named arguments.", "To compare, write `==`.")
         operands = [self.number(operand) for operand in call.operands]
@@ -238,9 +219,28 @@ class Lowering:
                 "`target += ...` sums over rows by itself. Posterior means and sds are in the summary.",
             )
         rows = self.rows(call.span, operands)
-        if rows is None:  # One number is a column of one row.
-            return {"sd": node(math.nan), "gap": node(0)}.get(name, operands[0])
-        return SUMMARIES[name](rows, operands[0])
+        if self._by is not None and name in ("sum", "mean"):
+            self.rows(call.span, [self._by, *operands])
+            sums = apply(GROUP_SUMS, self._by, as_number(operands[0]))
+            return sums if name == "sum" else sums / apply(GROUP_SUMS, self._by, ONE)
+        if self._by is not None:
+            raise call.span.error(f"`{name}` cannot be taken within each group.", _OVER_GROUPS_FORM)
+        return of_one_number(name, operands[0]) if rows is None else SUMMARIES[name](rows, operands[0])
+
+    def _over_groups(self, call: Call) -> Node:
+        """Return `max(formula, by=labels)` or the like, in which each `sum` and `mean` is taken within a group."""
+        groups = self.value(call.keywords[0][1])
+        if len(call.operands) != 1 or self._by is not None or not isinstance(groups, Labelled) or groups.labels:
+            raise call.span.error("`by=` needs one formula, and a column of labels.", _OVER_GROUPS_FORM)
+        self.groupings.append((call.span, groups.name))
+        self._by = groups.code if groups.code.columns else None
+        try:
+            formula = self.number(call.operands[0])
+        finally:
+            self._by = None
+        if formula.free or formula.columns:
+            raise call.operands[0].span.error("this does not have one number for each group.", _OVER_GROUPS_FORM)
+        return apply(OVER_GROUPS[call.function.name], as_number(formula))
 
 
 def _function_advice(name: str) -> str:

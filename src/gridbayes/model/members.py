@@ -65,15 +65,16 @@ class Members:
         return part.op is not None and part.op.reduces and self._groups.rows in part.args[0].columns
 
     def _rewritten(self, formulas: Sequence[Node]) -> list[Node]:
+        new: dict[Node, Node] = {}
         for part in in_order(formulas, lambda part: not (part.op and part.op.reduces) or self._is_by_group(part)):
             if part.op in (DISTANCES, WEIGHT_ON_SIDE):
                 raise NoBatchError
             if part.op and part.op.reduces and not self._is_by_group(part):
                 if part.free:
                     raise NoBatchError
+                new[part] = part  # A summary such as `sum(y)` is of all groups' rows, so its columns stay.
             elif part.columns or self._is_by_group(part) or not self._varying.isdisjoint(part.args):
                 self._varying.add(part)
-        new: dict[Node, Node] = {}
         single = self._groups.one_row_each
         for part in in_order(formulas, lambda part: part.free and (single or not self._is_by_group(part))):
             if part in self._varying and not part.free:

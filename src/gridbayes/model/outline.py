@@ -8,6 +8,7 @@ from gridbayes.data import Wanted
 from gridbayes.language.parser import parse_model
 from gridbayes.language.source import Source
 from gridbayes.language.syntax import (
+    Call,
     Definition,
     Draw,
     Line,
@@ -48,7 +49,8 @@ class Outline:
             x.subject.name if x.subject else on_one_line(x.value.span): x for x in parsed if isinstance(x, Question)
         }
         self.defaults = {x.subject.name: x for x in parsed if isinstance(x, Definition) and x.is_default}
-        self.requirements = [x for x in parsed if isinstance(x, Requirement)]
+        self.requirements = [x for x in parsed if isinstance(x, Requirement) and x.refuses]
+        self.expectations = [x for x in parsed if isinstance(x, Requirement) and not x.refuses]
         self.statements = tuple(x for x in parsed if isinstance(x, Draw | Definition | Target) and not is_value(x))
         self.key = key_of(self.statements)
         self.draws: dict[str, list[Draw]] = {}
@@ -119,6 +121,8 @@ def _text_names(statement: Line) -> list[str]:
     for piece in walk(statement.value):
         if isinstance(piece, Operation) and any(isinstance(operand, Text) for operand in piece.operands):
             names += [operand.name for operand in piece.operands if isinstance(operand, Name)]
+        if isinstance(piece, Call):
+            names += [value.name for key, value in piece.keywords if key.name == "by" and isinstance(value, Name)]
     if isinstance(statement, Draw) and statement.value.function.name.lower() == "choice":
         call = statement.value
         for values in [*call.operands[:1], *(value for key, value in call.keywords if key.name == "values")]:

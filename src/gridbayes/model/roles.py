@@ -14,7 +14,7 @@ from gridbayes.language.syntax import (
     Target,
     walk,
 )
-from gridbayes.model.lowering import SUMMARIES
+from gridbayes.model.summaries import SUMMARIES
 
 
 class Roles(NamedTuple):

@@ -18,8 +18,8 @@ from gridbayes.model.inputs import Inputs, kind_of
 from gridbayes.model.lowering import Labelled
 from gridbayes.model.outline import Outline
 from gridbayes.model.structure import Structure, structure_of
+from gridbayes.model.summaries import SUMMARIES
 
-_SUMMARIES = ("sum", "mean", "sd", "min", "max")
 _DIVISOR = variable("divisor\n")
 
 
@@ -107,7 +107,7 @@ def _copied(statement: Statement, names: set[str], index: str) -> Statement:
         if isinstance(piece, Name):
             return Name(piece.span, piece.name + index) if piece.name in names else piece
         if isinstance(piece, Call):
-            if piece.function.name in _SUMMARIES and len(piece.operands) == 1:  # It is of all groups' rows.
+            if piece.function.name in SUMMARIES and len(piece.operands) == 1:  # It is of all groups' rows.
                 return piece
             piece = piece._replace(keywords=tuple((key, renamed(value)) for key, value in piece.keywords))
         if isinstance(piece, Call | Items | Operation):

@@ -83,6 +83,7 @@ _SHRINK: dict[str, Callable[..., Any]] = {
     "row_max": lambda *args: [[1.0], [ops.ROW_MAX.function(*args)]],
     "anchor": lambda values: [[values.min(), values.max()]],
     "totals": _by_value,
+    "group_sums": lambda codes, values: _by_value(values, codes)[::-1],
 }
 
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
-from gridbayes.language.syntax import Call, Expression, Name, walk
+from gridbayes.algebra.node import Node
+from gridbayes.algebra.program import evaluate
+from gridbayes.language.syntax import Call, Definition, Expression, Name, Number, Operation, walk
 from gridbayes.model.bound import BoundModel
-from gridbayes.model.lowering import SUMMARIES
+from gridbayes.model.summaries import SUMMARIES
 
 
 def pieces(model: BoundModel, expression: Expression) -> Iterator[Expression]:
@@ -15,7 +17,15 @@ def pieces(model: BoundModel, expression: Expression) -> Iterator[Expression]:
             yield piece
             if isinstance(piece, Name) and piece.name in definitions and piece.name not in seen:
                 seen.add(piece.name)
-                pending.append(definitions[piece.name].value)
+                pending += [] if _is_at_rest(model, definitions[piece.name]) else [definitions[piece.name].value]
+
+
+def _is_at_rest(model: BoundModel, definition: Definition) -> bool:
+    """Say whether a default of the form `where(usual, 1, formula)` has its plain number, chosen beforehand."""
+    match definition.value, model.structure.values[definition.subject.name]:
+        case Call(function=Name(name="where"), operands=(_, Number(value=usual), Operation() | Call())), Node() as x:
+            return definition.is_default and not (x.free or x.columns) and evaluate([x], model.inputs)[0] == usual
+    return False
 
 
 def data_in(model: BoundModel, expression: Expression) -> dict[str, Name]:

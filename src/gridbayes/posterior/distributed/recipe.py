@@ -11,10 +11,11 @@ from gridbayes.errors import DataError, LimitError
 from gridbayes.language.syntax import Call, Definition, Expression, Items, Name, Number, Operation, walk
 from gridbayes.model.bound import BoundModel, Quantity
 from gridbayes.model.inputs import Inputs, Kind, kind_of
-from gridbayes.model.lowering import SUMMARIES, Lowering, column_names
+from gridbayes.model.lowering import Lowering, column_names
 from gridbayes.model.outline import Outline
 from gridbayes.model.space import blocks_of
 from gridbayes.model.structure import structure_of
+from gridbayes.model.summaries import SUMMARIES
 
 
 class Recipe(NamedTuple):

@@ -25,9 +25,8 @@ from gridbayes.model.keys import label_in, picked
 from gridbayes.model.lowering import Labelled, Lowering, Value, column_names
 from gridbayes.model.questions import is_distribution
 from gridbayes.model.structure import Parameter, limited_depth
+from gridbayes.model.summaries import SUMMARIES
 from gridbayes.posterior.prediction.variants import as_parameter, with_replaced
-
-_SUMMARIES = ("sum", "mean", "sd", "min", "max")
 
 
 def statement_of(model: BoundModel, text: object) -> tuple[Span, Draw]:
@@ -48,7 +47,7 @@ def statement_of(model: BoundModel, text: object) -> tuple[Span, Draw]:
     span = asked.span
     if isinstance(asked, Name) and asked.name in outline.questions and asked.name not in outline.draws:
         asked = outline.questions[asked.name].value
-    if isinstance(asked, Call) and (is_distribution(asked) or asked.function.name not in (*_SUMMARIES, "where")):
+    if isinstance(asked, Call) and (is_distribution(asked) or asked.function.name not in (*SUMMARIES, "where")):
         return span, Draw(asked.span, Name(span, "new"), asked)
     if not isinstance(asked, Name) or asked.name not in outline.draws:
         hint = did_you_mean(asked.name, outline.draws, advice) if isinstance(asked, Name) else advice
@@ -244,7 +243,7 @@ class Subject(Lowering):
 
 
 def _is_summary(expression: Expression) -> bool:
-    return isinstance(expression, Call) and expression.function.name in _SUMMARIES and len(expression.operands) == 1
+    return isinstance(expression, Call) and expression.function.name in SUMMARIES and len(expression.operands) == 1
 
 
 def _compared_with_text(statement: Draw) -> list[str]:
