@@ -21,6 +21,7 @@ from gridbayes.algebra.functions import (
     square,
 )
 from gridbayes.algebra.node import AS_NUMBER, ONE, ZERO, Node, Op, apply, in_order, node
+from gridbayes.algebra.substitute import rebuilt
 from gridbayes.algebra.thresholds import DISTANCES, WEIGHT_ON_SIDE, margin_of
 from gridbayes.estimate import EPSILON
 
@@ -85,6 +86,8 @@ def slope(formula: Node, x: Node) -> Node:
         inner = [slopes.get(arg, ZERO) for arg in part.args]
         if part.op is ops.WHERE:
             slopes[part] = where(part.args[0], inner[1], inner[2])
+        elif part.op is ops.ROW_SUM:
+            slopes[part] = ZERO if inner[2] is ZERO else rebuilt(ops.ROW_SUM, *part.args[:2], inner[2])
         elif part.op in (ops.MINIMUM, ops.MAXIMUM):
             slopes[part] = _of_the_chosen(part, inner)
         elif part.op in _SLOPES:

@@ -11,6 +11,7 @@ from gridbayes.estimate import Array, Indices, Mask
 PROBE = 0.15  # The step of the differences, in sds. A long one smooths over rounding and small kinks.
 _TRIED_STEPS = np.array([0.003, 0.05, 0.25, 0.6, 1.0, 1.5, 3.0, 10.0, 100.0])
 SAME_PEAK = 1.5
+DIP, TOO_LONG = 0.3, 300.0  # a fall in the log density, and a curvature in units of the steps
 
 # From the number of each point's climber, and points with a row for each axis, to log densities.
 Heights = Callable[[Indices, Array], Array]
@@ -47,11 +48,20 @@ def _stencil(size: int) -> tuple[Array, Array]:
     return PROBE * np.vstack([steps, -steps]).T, derivatives.T
 
 
-def ascend(heights: Heights, start: Array, root: Array, rounds: int, rivals: Indices | None = None) -> Climbers:
+def ascend(
+    heights: Heights,
+    start: Array,
+    root: Array,
+    rounds: int,
+    rivals: Indices | None = None,
+    top: float | None = None,
+    local: bool = False,
+) -> Climbers:
     """Climb from each start to a peak.
 
     Climbers with the same number in `rivals` are on one surface. One that comes close to a higher rival gives up,
-    and ends with a height of -inf.
+    and ends with a height of -inf. With `top`, climbs end as soon as they gain little, beside their depth below that.
+    A `local` climb keeps to the hill that it starts on, where any other takes the best step that it sees.
     """
     count, size = start.shape
     found = Climbers(start.copy(), root.copy(), heights(np.arange(count), start.T), np.zeros(count, dtype=bool))
@@ -76,6 +86,10 @@ def ascend(heights: Heights, start: Array, root: Array, rounds: int, rivals: Ind
         root = root @ directions
         points = centre[:, :, None] + (root @ (pull / firm)[:, :, None]) * _TRIED_STEPS
         tried = around(points)
+        if local:  # No step crosses a dip, and none is taken from differences over many times the hill's width.
+            reached = np.maximum.accumulate(np.column_stack([height, tried]), axis=1)[:, :-1]
+            blocked = np.logical_or.accumulate(tried < reached - DIP, axis=1) | (firm.max(axis=1) > TOO_LONG)[:, None]
+            tried = np.where(blocked, -np.inf, tried)
         rows, best = np.arange(len(active)), tried.argmax(axis=1)
         gain = tried[rows, best] - height
         moved = gain > 0
@@ -85,6 +99,12 @@ def ascend(heights: Heights, start: Array, root: Array, rounds: int, rivals: Ind
         )
         found.root[active] = root / np.sqrt(np.minimum(firm, 1e6))[:, None, :]
         arrived = (gain < 0.3) & (np.abs(np.log(np.maximum(bends, 1e-9))).max(axis=1) < 1.2)
+        if top is not None:
+            depth, measured = (
+                np.maximum(top - height, 0),
+                ((bends > 1e-3) & (bends < 1e6) & ~walled[:, None]).all(axis=1),
+            )
+            arrived |= (gain < 0.3 + 0.02 * depth) & (measured | (depth > 200))
         found.arrived[active] = arrived
         active = active[~arrived & (np.abs(found.root[active]).max(axis=(1, 2)) < 1e100)]
         if rivals is not None and len(active):

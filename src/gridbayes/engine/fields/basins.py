@@ -1,8 +1,7 @@
 """Sharing a field out among its modes by a partition of unity, so that each gets a rule of its own.
 
-Modes that are joined by ground that holds mass form a cluster. Between clusters the shares change steeply, where there
-is no mass to notice. Within one they are Shepard's inverse-distance weights, which change slowly and vanish at every
-other mode, so that a wide mode's nodes need not resolve a narrow one.
+Each pair of modes is parted by a soft plane, as in Becke's fuzzy cells (J. Chem. Phys. 88, 1988). A plane, unlike a
+ball around the narrower mode, leaves the whole neck of a funnel to the rule that is fine enough for it.
 """
 
 from typing import Any, NamedTuple
@@ -14,47 +13,53 @@ from gridbayes.engine.fields.ascent import Climbers, whitener
 from gridbayes.engine.fields.field import Field
 from gridbayes.engine.fields.modes import Modes, leverage
 from gridbayes.estimate import Array, Indices, Mask
+from gridbayes.work import TooManyNodesError, dot, spend
 
 # Between two modes of like widths, a dip shallower than this is crossed by one lattice.
 SHALLOW, LIKE_WIDTHS = 5.0, 4.0
-DEEP = 4.0  # A valley whose nodes would weigh this much less than the tolerance, in logs, parts two clusters.
-SHEPARD_POWER = 3  # of the squared distance
-# Shepard's weights even out far away, as down the neck of a funnel. So each also falls this much by the next mode.
-SLOPE = 10.0
-STEEPNESS = 1 / 8  # times the squared distance in sds: a quarter of a normal's, since tails may be heavier
+# How far below the tolerance, in logs, the mass of a valley is negligible, and that of a whole mode.
+DEEP, NEGLIGIBLE = 6.0, 12.0
+FAR_BELOW = 30.0
+WIDTHS_TO_A_MODE = 5.5  # A share falls like a normal tail, so this far from its plane it is 1e-8.
 # The two rules that meet at a seam can err alike by chance, so their difference counts this many times.
 SEAM_SAFETY_FACTOR = 4.0
-_PATH = np.array([0.01, 0.03, 0.08, 0.15, 0.25, 0.37, 0.5, 0.63, 0.75, 0.85, 0.92, 0.97, 0.99])
+LAPLACE_SAFETY_FACTOR = 3.0  # on the mass of a mode that is left out
+MOST_IN_A_CELL = 48  # Shares cost the square of the number of modes.
+_PATH = 1 / (1 + np.exp(-np.array([-9, -7.5, -6, -4.5, -3.3, -2.3, -1.5, -0.7, 0, 0.7, 1.5, 2.3, 3.3, 4.5, 6, 7.5, 9])))
 _BASIN = variable("basin\n")
 
 
 class Partition:
-    """The share of each of one cell's modes in every point. `cluster` labels the modes that are joined."""
+    """The share of each of one cell's modes in every point.
 
-    def __init__(self, peaks: Climbers, cluster: Indices) -> None:
-        self._centres, self._own = peaks.centre[:, :, None], whitener(peaks.root)
-        self._clusters = [np.flatnonzero(cluster == label) for label in np.unique(cluster)]
-        summed = [np.linalg.qr(np.hstack(list(peaks.root[own])).T, mode="r").T for own in self._clusters]
-        self._common, self._slopes = whitener(np.array(summed)), []
-        for own, common in zip(self._clusters, self._common, strict=True):
-            spans = _squared(common @ (self._centres[own] - peaks.centre[own].T)) + np.diag(np.full(len(own), np.inf))
-            self._slopes.append(SLOPE / (np.median(spans.min(axis=0)) + SLOPE))
+    `crossing[k, j]` is the share of the way from mode k to mode j at which their plane lies.
+    """
+
+    def __init__(self, peaks: Climbers, crossing: Array) -> None:
+        count, size = peaks.centre.shape
+        own, other = np.nonzero(~np.eye(count, dtype=bool))
+        both = np.concatenate([peaks.root[own], peaks.root[other]], axis=2)
+        # Fisher's discriminant: the direction that parts two normals best.
+        inverse = whitener(np.linalg.qr(both.transpose(0, 2, 1), mode="r").transpose(0, 2, 1))
+        gap = inverse @ (peaks.centre[other] - peaks.centre[own])[:, :, None]
+        normal = (gap.transpose(0, 2, 1) @ inverse)[:, 0] / ((gap * gap).sum(axis=1) + 1e-300)
+        place = crossing[own, other]
+        sharpness = WIDTHS_TO_A_MODE / np.minimum(place, 1 - place)
+        self._centres = peaks.centre[:, :, None]
+        self._normals = (sharpness[:, None] * normal).reshape(count, count - 1, size)
+        self._offsets = (sharpness * place).reshape(count, count - 1, 1)
 
     def log_shares(self, u: Array) -> Array:
         """Return a row for each mode."""
         scores = np.empty((len(self._centres), u.shape[1]))
-        for own, common, slope in zip(self._clusters, self._common, self._slopes, strict=True):
-            gaps = u - self._centres[own]
-            scores[own] = _log_sum(-STEEPNESS * _squared(self._own[own] @ gaps))
-            if len(own) > 1:
-                squares = _squared(common @ gaps)
-                nearness = -SHEPARD_POWER * np.log(squares + 1e-100) - slope * squares
-                scores[own] += nearness - _log_sum(nearness)
+        spend(scores.size * len(scores) * 10)
+        for mode, (centre, normals, offsets) in enumerate(
+            zip(self._centres, self._normals, self._offsets, strict=True)
+        ):
+            past = np.clip(np.nan_to_num(dot(normals, u - centre) - offsets), -1e4, 1e4)
+            # This cubic is close to the log odds of a normal cdf (Page, Applied Statistics 26, 1977).
+            scores[mode] = -np.logaddexp(0.0, _log_sum(past * (1.6 + 0.07 * past * past)))
         return scores - _log_sum(scores)
-
-
-def _squared(vectors: Array) -> Array:
-    return np.asarray(np.fmin((vectors * vectors).sum(axis=1), 1e300))
 
 
 def _log_sum(logs: Array) -> Array:
@@ -65,21 +70,18 @@ def _log_sum(logs: Array) -> Array:
 class Basins(NamedTuple):
     """Modes, and a field with a cell for each. `cell` is the cell of the original field that each lies in.
 
-    `leverage` is the log of how much more each counts in a variance than its mass says. `partitions` are those of
-    the original cells that have several modes.
+    Attributes:
+        boosts: The logs by which each one's nodes count for more than they weigh, when a rule decides where to stop.
+        partitions: Those of the original cells that have several modes.
+        left_out: A bound on what the modes that were too light to keep would change, as a share of a spread.
     """
 
     field: Field
     cell: Indices
     peaks: Climbers
-    leverage: Array
+    boosts: Array
     partitions: dict[int, Partition]
-
-    @property
-    def importance(self) -> Array:
-        """The log mass by which each basin is given nodes."""
-        log_mass = self.peaks.log_mass
-        return np.asarray(np.minimum(log_mass + self.leverage, log_mass.max()))
+    left_out: float
 
     def seam_errors(self, basin: Indices, u: Array, weights: Array) -> Array:
         """Return the relative error of each node's weight that comes from the seams between basins.
@@ -98,19 +100,34 @@ class Basins(NamedTuple):
         return errors
 
 
+def weighty(field: Field, modes: Modes, tolerance: float) -> tuple[Modes, float]:
+    """Return the modes that could show in an answer at this tolerance, and a bound on what the others would change."""
+    log_shares = modes.peaks.log_mass + leverage(field, modes) - modes.peaks.log_mass.max()
+    kept = log_shares > np.log(tolerance) - NEGLIGIBLE
+    return modes.select(kept), LAPLACE_SAFETY_FACTOR * float(np.exp(log_shares[~kept]).sum())
+
+
 def shared_out(field: Field, modes: Modes, tolerance: float) -> Basins:
-    """Give each mode that stands apart its own share of the field."""
-    kept, partitions = np.ones(modes.count, dtype=bool), dict[int, Partition]()
-    floor = modes.peaks.log_mass.max() + np.log(tolerance) - DEEP
+    """Give each mode that matters and stands apart its own share of the field.
+
+    Raises:
+        TooManyNodesError: If a cell has too many such modes.
+    """
+    modes, left_out = weighty(field, modes, tolerance)
+    kept, partitions, top = np.ones(modes.count, dtype=bool), dict[int, Partition](), modes.peaks.log_mass.max()
+    boosts = np.minimum(leverage(field, modes), top - modes.peaks.log_mass)
     for cell in np.unique(modes.cell[1:][np.diff(modes.cell) == 0]).tolist():
         own = np.flatnonzero(modes.cell == cell)
-        kept[own], cluster = _valleys(field, cell, modes.peaks.select(own), floor)
+        kept[own], crossing, needed = _valleys(field, cell, modes.peaks.select(own), top + np.log(tolerance) - DEEP)
+        boosts[own] = np.maximum(boosts[own], needed)
+        if kept[own].sum() > MOST_IN_A_CELL:
+            raise TooManyNodesError
         if kept[own].sum() > 1:
-            partitions[cell] = Partition(modes.peaks.select(own[kept[own]]), cluster[kept[own]])
-    cell, peaks = modes = modes.select(kept)
+            partitions[cell] = Partition(modes.peaks.select(own[kept[own]]), crossing[kept[own]][:, kept[own]])
+    cell, peaks = modes.select(kept)
     cells = {name: values[cell] for name, values in field.cells.items()}
     if not partitions:
-        return Basins(field.over(cells), cell, peaks, np.zeros(len(cell)), {})
+        return Basins(field.over(cells), cell, peaks, boosts[kept], {}, left_out)
 
     def log_share(basin: Any, *u: Any) -> Array:
         basin, *arrays = np.broadcast_arrays(basin, *u)
@@ -124,22 +141,29 @@ def shared_out(field: Field, modes: Modes, tolerance: float) -> Basins:
 
     share = apply(Op("share", log_share), _BASIN, *field.coordinates)
     parted = field.over(cells | {_BASIN: np.arange(len(cell), dtype=float)}, (share,))
-    return Basins(parted, cell, peaks, leverage(field, modes), partitions)
+    return Basins(parted, cell, peaks, boosts[kept], partitions, left_out)
 
 
-def _valleys(field: Field, cell: int, peaks: Climbers, floor: float) -> tuple[Mask, Indices]:
-    """Return which of a cell's modes stand apart from all higher ones, and a label for the cluster of each.
+def _valleys(field: Field, cell: int, peaks: Climbers, floor: float) -> tuple[Mask, Array, Array]:
+    """Return which of a cell's modes stand apart from all higher ones, where their planes cross, and their boosts.
 
-    Modes are joined if the lowest ground between them, taken over the narrower one's volume, has a log mass of `floor`.
+    A plane lies in the valley if that holds less log mass than `floor`, and otherwise half way, where it can be wide.
+    The narrower mode's nodes must then cross the valley, however little each of them weighs there.
     """
     order = np.argsort(-peaks.height, kind="stable")
     higher, lower = (order[index] for index in np.triu_indices(len(order), 1))
     path = peaks.centre[lower].T[:, :, None] * (1 - _PATH) + peaks.centre[higher].T[:, :, None] * _PATH
-    dips = field.log_density(np.full(path[0].size, cell), path.reshape(len(path), -1))[0].reshape(len(lower), -1)
-    dips, volumes = dips.min(axis=1), peaks.log_mass - peaks.height
+    heights = field.log_density(np.full(path[0].size, cell), path.reshape(len(path), -1))[0].reshape(len(lower), -1)
+    dips, volumes = heights.min(axis=1), peaks.log_mass - peaks.height
     widths = np.linalg.svd(np.nan_to_num(whitener(peaks.root)[higher] @ peaks.root[lower]), compute_uv=False)
-    apart, cluster = np.ones(len(order), dtype=bool), np.arange(len(order))
+    apart, boosts, crossing = np.ones(len(order), dtype=bool), np.zeros(len(order)), np.full((len(order),) * 2, 0.5)
     apart[lower[(dips > peaks.height[higher] - SHALLOW) & (widths.min(axis=1) > 1 / LIKE_WIDTHS)]] = False
-    for pair in np.flatnonzero(dips + np.minimum(volumes[lower], volumes[higher]) > floor):
-        cluster[cluster == cluster[lower[pair]]] = cluster[higher[pair]]
-    return apart, cluster
+    # Of the places that are deep enough, or nearly the deepest, the most central lets the plane be widest.
+    levels = floor - np.maximum(volumes[lower], volumes[higher])
+    is_deep = dips < levels
+    low_enough = heights <= np.maximum(dips + 1, levels - FAR_BELOW)[:, None]
+    place = np.where(is_deep, _PATH[np.where(low_enough, np.abs(_PATH - 0.5), 1.0).argmin(axis=1)], 0.5)
+    crossing[lower, higher], crossing[higher, lower] = place, 1 - place
+    for ends in (lower, higher):
+        np.maximum.at(boosts, ends[~is_deep], (floor - dips - volumes[ends])[~is_deep])
+    return apart, crossing, boosts

@@ -170,9 +170,12 @@ class FarField:
         ended = path.log_mass[ways, np.minimum(last + 1, logs.shape[1] - 1)] == -np.inf
         usable = (last > 0) & known[steps][:, -2:].all(axis=1) & ~ended
         # A rise that slows ever more, as under a wide lognormal, will turn into a fall.
-        lengths = np.diff(path.points[path.axis[:, None], *steps, 0], axis=1)
-        slowing = np.diff(falls / np.abs(lengths), axis=2)
-        will_turn = ~self.plain[path.axis] & (slowing[..., 1] > 1.1 * slowing[..., 0]) & (slowing[..., 0] > 1e-9)
+        reached = np.abs(path.points[path.axis[:, None], *steps, 0] - self.centre[path.axis, None])
+        slowing = np.diff(falls / np.diff(np.where(self.plain[path.axis, None], np.log(reached), reached)), axis=2)
+        will_turn = (slowing[..., 1] > 1.1 * np.abs(slowing[..., 0])) & (slowing[..., 1] > 1e-9)
+        # The mass itself is finite, so where that has not begun to fall, the way ends short of the tail.
+        will_turn[1:] |= falls[0, :, -1] < NO_FALL
+        will_turn[0] &= ~self.plain[path.axis]
         return np.where(usable & ~will_turn, falls[..., -1] + path.error[steps][:, -2:].sum(axis=1), np.inf)
 
     def runaways(self, follow_ridges: bool) -> list[str]:

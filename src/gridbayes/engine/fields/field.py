@@ -13,7 +13,7 @@ from gridbayes.algebra.node import Node, apply, in_order
 from gridbayes.algebra.program import Bound, compiled
 from gridbayes.algebra.remote.column import MOST_ROWS
 from gridbayes.algebra.row_loop import scattered_rows
-from gridbayes.algebra.rows import distinct_rows
+from gridbayes.algebra.rows import distinct_rows, some_rows
 from gridbayes.engine.ceiling import bounded_above, ceiling_of, cost_of
 from gridbayes.engine.lines.line import Line, cleaned, sum_and_size
 from gridbayes.estimate import Array, Indices
@@ -32,6 +32,11 @@ def switches_among(formulas: tuple[Node, ...], coordinates: tuple[Node, ...]) ->
 @lru_cache(maxsize=256)
 def _rows_inside_ops(terms: tuple[Node, ...]) -> int:
     return sum(part.op.rows for part in in_order(terms) if part.op)
+
+
+def first_cell(count: int) -> Indices:
+    """Return the cells of so many points in a field that has only one."""
+    return np.zeros(count, dtype=np.intp)
 
 
 class Field:
@@ -130,6 +135,12 @@ class Field:
         if len(cell) <= CHUNK:
             return some(0)
         return [np.concatenate(parts) for parts in zip(*in_parallel(some, range(0, len(cell), CHUNK)), strict=True)]
+
+    def by_row(self, formulas: Sequence[Node], u: Array) -> Array:
+        """Return formulas at points of the first cell, with axes for the formula, the point and (some of) the rows."""
+        held = [values[:1, None] for values in self.cells.values()]
+        found = self.bound(tuple(map(some_rows, formulas)))(*u[:, :, None], *held)
+        return np.array(np.broadcast_arrays(u[0, :, None], *found)[1:])
 
     def log_density(self, cell: Indices, u: Sequence[Array] | Array) -> tuple[Array, Array]:
         """Return the log density and its error."""

@@ -22,6 +22,7 @@ KEY_BITS = 62
 CAUTION = {2: 2.5, 3: 1.5, 4: 1.5, 5: 1.5}
 UNFINISHED = 2.0
 ROUND_COST, LONGEST_STRIDE = 2_500, 14  # in nodes and in steps
+LEAST_DEPTH = 5.0  # Even the lightest basin gets nodes that hold most of its mass, since no band shows what it lacks.
 FURTHEST = 60.0
 _SHIFTS = {
     1: np.array([[0, 1, 2]]) / 3,
@@ -101,7 +102,7 @@ def lattice(
     # A shell of nodes that are each this far below the highest holds about `share` of the mass.
     depth = -math.log(share) + (size / 2 - 1) * math.log(-math.log(share)) - math.lgamma(size / 2)
     radii = np.round(
-        4 * np.arcsinh(np.sqrt(2 * np.maximum(depth + log_masses - log_masses.max(), 1.0)) / 4) / spacing, 1
+        4 * np.arcsinh(np.sqrt(2 * np.maximum(depth + log_masses - log_masses.max(), LEAST_DEPTH)) / 4) / spacing, 1
     )
     if members * (radii.mean() * math.sqrt(math.pi)) ** size / math.gamma(size / 2 + 1) > most and not apart:
         raise TooManyNodesError

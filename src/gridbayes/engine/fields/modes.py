@@ -38,13 +38,13 @@ class Modes(NamedTuple):
         return Modes(self.cell[index], self.peaks.select(index))
 
 
-def climb(field: Field, cell: Indices, start: Array, root: Array, rounds: int = ROUNDS) -> Modes:
+def climb(field: Field, cell: Indices, start: Array, root: Array, rounds: int = ROUNDS, local: bool = False) -> Modes:
     """Return the distinct ends of Newton climbs from these starts, whose cells ascend."""
 
     def heights(climber: Indices, u: Array) -> Array:
         return field.sure_height(cell[climber], u)
 
-    found = ascend(heights, start, root, rounds, rivals=cell if (cell[1:] == cell[:-1]).any() else None)
+    found = ascend(heights, start, root, rounds, rivals=cell if (cell[1:] == cell[:-1]).any() else None, local=local)
     return Modes(cell, found).select(found.height > -np.inf)
 
 
@@ -55,7 +55,7 @@ def with_climbs(field: Field, known: Modes, cell: Indices, start: Array, root: A
     cell = np.concatenate([known.cell, cell])
     order = np.argsort(cell, kind="stable")
     start, root = np.vstack([known.peaks.centre, start]), np.vstack([known.peaks.root, root])
-    return settled(climb(field, cell[order], start[order], root[order]))
+    return settled(climb(field, cell[order], start[order], root[order], local=True))
 
 
 def settled(modes: Modes) -> Modes:

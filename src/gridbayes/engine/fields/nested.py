@@ -27,7 +27,7 @@ from gridbayes.engine.lines.ragged import merged
 from gridbayes.engine.lines.refine import Effort, Integrals, Weights, refined
 from gridbayes.engine.lines.resolve import FEW_BREAKS, resolve
 from gridbayes.engine.lines.rule import rule_of
-from gridbayes.engine.lines.search import locate
+from gridbayes.engine.lines.search import Hints, locate
 from gridbayes.engine.solution import ImproperError, Masses, NoMassError, Shape
 from gridbayes.estimate import Array, Indices, Mask, Measured
 from gridbayes.model.space import Axis
@@ -41,7 +41,6 @@ RELEVANT = 40.0
 FEW_CELLS = 64
 MOST_CANCELLED = 10.0  # the log of the most by which an integral of sizes exceeds its highest value
 HINT_REACH = 8.0  # in sds. Further out, a mode says nothing of where a line peaks.
-_BESIDE_A_MODE = np.array([-1.5, 0.0, 1.5])
 
 # From innermost lines, the numbers of some of them and a request for each, to their expected values.
 Innermost = Callable[[Panels, Indices, Indices], Integrals]
@@ -80,8 +79,8 @@ def solve_lines(
     return joined(in_parallel(some, parts, least=2) if len(axes) == 1 else [some(part) for part in parts])
 
 
-def _hinted(field: Field, line: Line) -> Array | None:
-    """Return, for each line, the places where it passes closest to each known mode, and beside those."""
+def _hinted(field: Field, line: Line) -> Hints | None:
+    """Return where each line passes closest to each known mode."""
     if field.hints is None:
         return None
     (centre, root), number = field.hints, field.coordinates.index(line.x)
@@ -89,10 +88,13 @@ def _hinted(field: Field, line: Line) -> Array | None:
     # Of the normal that each mode is close to, this is the Cholesky factor with the held axes first.
     factor = np.linalg.qr(root[:, [*held, number]].transpose(0, 2, 1), mode="r").transpose(0, 2, 1)
     places = np.repeat(centre[:, number, None], line.size, axis=1)
+    near = np.full(places.shape, len(centre) > 1)
     if held:
         gaps = np.array([line.held[field.coordinates[k]] for k in held]) - centre[:, held, None]
-        places += (factor[:, -1:, :-1] @ np.clip(whitener(factor[:, :-1, :-1]) @ gaps, -HINT_REACH, HINT_REACH))[:, 0]
-    return (places.T[:, :, None] + factor[:, -1, -1, None] * _BESIDE_A_MODE).reshape(line.size, -1)
+        standard = whitener(factor[:, :-1, :-1]) @ gaps
+        places += (factor[:, -1:, :-1] @ np.clip(standard, -HINT_REACH, HINT_REACH))[:, 0]
+        near &= (np.abs(standard) < HINT_REACH).all(axis=1)
+    return Hints(places.T, np.abs(factor[:, -1, -1]), near.T)
 
 
 class _OuterLine(Line):

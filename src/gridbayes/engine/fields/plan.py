@@ -9,6 +9,7 @@ from gridbayes.engine.fields.basins import Basins
 from gridbayes.engine.fields.chart import LATTICE_REACH, Chart, Guide, turns_for
 from gridbayes.engine.fields.lattice import lattice
 from gridbayes.engine.fields.net import Integrand, Lay, Net, Nodes, each_basin
+from gridbayes.engine.fields.starts import has_thin_ridges
 from gridbayes.estimate import Array, Indices
 from gridbayes.work import TooManyNodesError, in_parallel
 
@@ -27,6 +28,9 @@ FEW_ROWS = 30
 # One set of nodes may take this many evaluations of a row. A point costs as much as this many rows besides its own.
 ROW_BUDGET, ROWS_FOR_A_POINT = 2.5e9, 150
 TWO_AXIS_SHARE = 0.04
+# A thin ridge or a seam has its aliases along one direction, which all replicates may share. The worst that was
+# measured is seven times their disagreement.
+RUGGED_SAFETY_FACTOR = 10.0
 # A chart is fitted afresh, up to so many times, while the replicates on it disagree by more than this.
 MOST_REFITS, POOR_FIT = 5, 3e-3
 
@@ -57,6 +61,13 @@ class Plan(NamedTuple):
     on_lattice: bool
     order: Indices
 
+    @property
+    def safety_factor(self) -> float:
+        """What the disagreement of a lattice's replicates is multiplied by, beyond what suits a smooth hill."""
+        field = self.basins.field
+        is_rugged = self.basins.partitions or has_thin_ridges(field.terms, field.coordinates)
+        return RUGGED_SAFETY_FACTOR if self.on_lattice and is_rugged and len(field.axes) > 2 else 1.0
+
     def chart(self, guide: Guide | None, first: Array | None = None, last: Array | None = None) -> Chart:
         peaks = self.basins.peaks
         turns = turns_for(peaks.root, self.order, first, last)
@@ -72,8 +83,8 @@ class Plan(NamedTuple):
             return height, noise
 
         net, u = lay(integrand, len(field.axes)), np.hstack(places)
-        if self.basins.partitions:
-            seams = self.basins.seam_errors(net.nodes.basin, u, net.weights)
+        if self.basins.partitions or self.basins.left_out:
+            seams = self.basins.seam_errors(net.nodes.basin, u, net.weights) + self.basins.left_out
             net = Net(net.nodes._replace(noise=net.nodes.noise + seams))
         return net, Guide(net.nodes.basin, u, net.weights, net.nodes.replicate)
 
@@ -91,8 +102,9 @@ class Plan(NamedTuple):
 
     def layer(self, level: int, purpose: Purpose) -> Lay:
         """Return what lays nodes over all the basins, at one level of refinement."""
-        field, log_masses, most = self.basins.field, self.basins.importance, self.most(purpose)
-        boosts = log_masses - self.basins.peaks.log_mass
+        field, log_masses, most = self.basins.field, self.basins.peaks.log_mass, self.most(purpose)
+        boosts = self.basins.boosts
+        log_masses = np.minimum(log_masses + boosts, log_masses.max())
 
         def lay(integrand: Integrand, size: int) -> Net:
             if not self.on_lattice:
@@ -103,7 +115,8 @@ class Plan(NamedTuple):
             # Where nodes cost less than the calls that lay them, a first lattice may as well be fine enough for most.
             if size == len(field.axes) == 2 and field.size == 1 and field.rows < FEW_ROWS:
                 spacing *= 0.62
-            return Net(lattice(integrand, log_masses, size, spacing, share, most, boosts=boosts))
+            nodes = lattice(integrand, log_masses, size, spacing, share, most, boosts=boosts)
+            return Net(nodes._replace(caution=nodes.caution * self.safety_factor))
 
         return lay
 
@@ -159,7 +172,7 @@ class Plan(NamedTuple):
         best = (plan, *plan.cloud(plan.chart(guide), self.layer(0, CLOUD)))
         latest = best
         for _ in range(MOST_REFITS * self.bends):
-            if best[1].roughness < POOR_FIT:
+            if best[1].roughness < POOR_FIT * self.safety_factor:
                 break
             plan = latest[0]._reordered(latest[2])
             latest = (plan, *plan.cloud(plan.chart(latest[2]), self.layer(0, CLOUD)))

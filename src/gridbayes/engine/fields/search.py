@@ -14,10 +14,10 @@ from gridbayes.algebra import ops
 from gridbayes.algebra.enclosure import can_enclose
 from gridbayes.algebra.gaussian import degree
 from gridbayes.algebra.node import Node, in_order
-from gridbayes.engine.fields import starts
+from gridbayes.engine.fields import profiles, starts
 from gridbayes.engine.fields.ascent import Climbers
 from gridbayes.engine.fields.boxes import BoxSearch
-from gridbayes.engine.fields.field import Field
+from gridbayes.engine.fields.field import Field, first_cell
 from gridbayes.engine.fields.modes import (
     NEGLIGIBLE,
     Modes,
@@ -28,7 +28,7 @@ from gridbayes.engine.fields.modes import (
 )
 from gridbayes.engine.lines.ragged import highest
 from gridbayes.model.log_concavity import concave_parameters, is_scale
-from gridbayes.model.space import Block
+from gridbayes.model.space import PLAIN_REACH, Block
 
 MOST_BOXED_AXES = 3
 BOX_BUDGET = 6e7  # operations on array elements
@@ -40,6 +40,7 @@ CELLS_SEARCHED, SEEDS = 6, 4
 MOST_PASSES = 4
 RESTARTS, STARTS_FOR_AN_AXIS = 5, 16
 MOST_MODES = 200
+SURPRISE = 3.0  # in sds of the prior
 _LINKS = (ops.EXP, ops.INV_LOGIT, ops.PHI, ops.SQRT, ops.LOG)
 
 
@@ -84,6 +85,7 @@ def _search(field: Field, depth: float, budget: float) -> Found:
         return Found(significant(field, modes, depth))
     if field.size == 1:
         modes, doubtful = _explored(field, modes, depth, budget)
+        modes = _with_humps(field, significant(field, modes, depth))
         return Found(significant(field, modes, depth), doubtful)
     # Cells differ by degrees, so a few are searched, and whatever is new in one is a start in all.
     ranked = np.argsort(-highest(modes.cell, modes.peaks.log_mass, field.size), kind="stable")
@@ -108,6 +110,22 @@ def _has_one_hard_scale(field: Field) -> bool:
     block = field.space.block
     hard = {axis.parameter.leaf for axis in field.axes} - concave_parameters(block)
     return len(hard) == 1 and is_scale(block, *hard)
+
+
+def _with_humps(field: Field, modes: Modes) -> Modes:
+    """Add the places where only the marginal of a scale peaks. They come of data that a prior did not expect."""
+    if modes.count == 0 or not (peak := modes.best[1]).arrived:
+        return modes
+    is_plain = np.array([axis.reach == PLAIN_REACH for axis in field.axes])
+    centre, stride = (x[:, 0] for x in field.typical(first_cell(1), np.zeros((len(field.axes), 1))))
+    if modes.count == 1 and not (np.abs(peak.centre - centre) > SURPRISE * stride)[is_plain].any():
+        return modes
+    for number in np.flatnonzero(~is_plain).tolist():
+        if is_scale(field.space.block, field.axes[number].parameter.leaf):
+            more = profiles.humps(field, peak, number, modes.peaks.centre[:, number])
+            peaks = Climbers(*(np.concatenate(pair) for pair in zip(modes.peaks, more, strict=True)))
+            modes = Modes(first_cell(len(peaks.height)), peaks)
+    return modes
 
 
 def _explored(field: Field, modes: Modes, depth: float, budget: float) -> tuple[Modes, bool]:
@@ -158,12 +176,12 @@ def _from_the_best(field: Field, modes: Modes) -> tuple[Modes, bool]:
     if not points and (~is_concave).sum() > 1:
         points.append(starts.at_the_likelihood(field, peak))
     hard = [k for k in np.flatnonzero(~is_concave).tolist() if field.coordinates[k] not in covered]
-    scans = {number: starts.scan_of(field, number, peak) for number in hard}
+    scans = {number: profiles.scan_of(field, number, peak) for number in hard}
     if scans:
         places = {number: scan for number, (scan, _) in scans.items()}
         # What is left beside such coefficients is a shape, such as the degrees of freedom, for which a line will do.
         inner = np.flatnonzero(is_concave & (len(covered) == 0 or len(hard) > 1))
-        points.append(starts.along_profiles(field, peak, places, inner))
+        points.append(profiles.summits(field, peak, places, inner))
     start = np.vstack([np.empty((0, len(field.axes))), *points])
     if len(start) == 0:
         return modes, all(resolved for _, resolved in scans.values())

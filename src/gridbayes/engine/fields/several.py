@@ -10,10 +10,10 @@ import numpy as np
 from gridbayes.algebra.calculus import slope
 from gridbayes.engine.counts.cells import Listing, list_cells
 from gridbayes.engine.fields.ascent import Climbers, whitener
-from gridbayes.engine.fields.basins import shared_out
+from gridbayes.engine.fields.basins import shared_out, weighty
 from gridbayes.engine.fields.far_field import FarField
 from gridbayes.engine.fields.field import Field
-from gridbayes.engine.fields.modes import Modes, leverage
+from gridbayes.engine.fields.modes import Modes, significant, with_climbs
 from gridbayes.engine.fields.nested import Nested, solve_lines
 from gridbayes.engine.fields.netted import HEAVY_TAIL, Levels, Netted
 from gridbayes.engine.fields.plan import Plan
@@ -26,6 +26,7 @@ from gridbayes.estimate import EPSILON, Array, Indices
 from gridbayes.language.source import listed
 from gridbayes.model.inputs import Inputs
 from gridbayes.model.space import PLAIN_REACH, Block, recentred, space_of
+from gridbayes.model.standardised import standardised
 from gridbayes.work import TooManyNodesError
 
 MOST_CELLS = 120_000
@@ -36,8 +37,7 @@ LEVELS = 9
 MOST_HINTS = 64
 MANY_ROWS = 600
 SHARPER = 0.05  # A quantile in a tail asks this much more of a stand-in for many rows than a mean does.
-NEGLIGIBLE_BASIN = 12.0  # how far, in logs, its share of the mass is below the tolerance
-LEVELS_BEFORE_NESTING = {2: 4, 3: 5}
+LEVELS_BEFORE_NESTING = {2: 4, 3: 4}
 # If a first lattice's replicates disagree by this much, finer ones are slower than nesting.
 HOPELESS = (2e-3, 1e-2)  # for two axes, and for more
 NO_DIGIT = 0.1
@@ -67,6 +67,9 @@ def solve_several(block: Block, inputs: Inputs, tolerance: float, centred: bool 
     if not centred and (moved := _recentred_where_narrow(peaks.field, inputs, *peaks.modes.best, tolerance)):
         return solve_several(block, moved, tolerance, centred=True)
 
+    if (untangled := _without_funnels(peaks, tolerance)) is not None:
+        return _integrated(untangled, listing, tolerance)
+
     def sharper() -> Solution:
         return _integrated(_peaks(field, SHARPER * tolerance), listing, tolerance)
 
@@ -83,6 +86,30 @@ def _peaks(field: Field, tolerance: float) -> _Peaks:
     return _Peaks(field, modes, field, doubtful)
 
 
+def _without_funnels(peaks: _Peaks, tolerance: float) -> _Peaks | None:
+    """Return the modes in non-centred coordinates, if there are such and a cell has several modes that matter.
+
+    The wider of two modes cannot resolve the funnel that joins them.
+    """
+    field, (cell, climbers) = peaks.field, peaks.modes
+    if (np.diff(weighty(field, peaks.modes, tolerance)[0].cell) > 0).all() or (
+        space := standardised(field.space)
+    ) is None:
+        return None
+    other = Field(space, field.inputs).over(field.cells)
+    is_moved = np.array(
+        [
+            new.place is not old.place and old.reach == PLAIN_REACH
+            for new, old in zip(other.axes, field.axes, strict=True)
+        ]
+    )
+    widths = np.where(is_moved, 1.0, np.linalg.norm(climbers.root, axis=2))
+    start, root = np.where(is_moved, 0.0, climbers.centre), widths[:, :, None] * np.eye(len(is_moved))
+    found = find_modes(other, budget=0).modes
+    modes = significant(other, with_climbs(other, found, cell, start, root))
+    return _Peaks(other, modes, other, peaks.doubtful) if modes.count else None
+
+
 def _integrated(
     peaks: _Peaks, listing: Listing | None, tolerance: float, sharper: Callable[[], Solution] | None = None
 ) -> Solution:
@@ -93,10 +120,16 @@ def _integrated(
     nested = cache(partial(Nested, hinted, listing, tolerance, far)) if size <= MOST_NESTED_AXES else None
     if block.may_be_improper:
         _refuse_if_adrift(field, peaks.modes.best[1])
-    smooth = _is_smooth(field, *peaks.modes)
-    if nested and size == 2 and field.size == 1 and not (smooth and peaks.modes.count == 1):
+    modes = weighty(field, peaks.modes, tolerance)[0]
+    smooth = _is_smooth(field, *modes)
+    if nested and size == 2 and field.size == 1 and not (smooth and modes.count == 1):
         return nested()
-    basins = shared_out(field, _weighty(field, peaks.modes, tolerance), tolerance)
+    try:
+        basins = shared_out(field, peaks.modes, tolerance)
+    except TooManyNodesError:
+        if nested:
+            return nested()
+        raise
     # Log coordinates, which are often the scales of the others, are bent first.
     plan = Plan(basins, tolerance, smooth and size <= MOST_LATTICE_AXES, np.argsort(far.plain, kind="stable"))
     try:
@@ -105,7 +138,7 @@ def _integrated(
         if nested and size == 2:
             return nested()
         plan, net, guide = plan._replace(on_lattice=False).first_cloud()
-    hopeless = not net.roughness < HOPELESS[size > 2]
+    hopeless = not net.roughness < HOPELESS[size > 2] * plan.safety_factor
     if block.may_be_improper and not (hopeless and size == 2):
         doubtful = hopeless or net.falloff(net.weights)[1] > HEAVY_TAIL
         if names := far.runaways(follow_ridges=doubtful):
@@ -115,7 +148,7 @@ def _integrated(
             _ = nested().log_mass
             return nested()
         nested = None
-    if not net.log_mass.error[0] < NO_DIGIT:
+    if not net.log_mass.error[0] < NO_DIGIT * plan.safety_factor:
         raise LimitError(
             f"No digit of the posterior of {listed(block.names)} can be trusted: it is too curved, rough or "
             "heavy-tailed for so many parameters. Write the model so that they depend on each other less, or use a "
@@ -130,18 +163,13 @@ def on_a_lattice(block: Block, inputs: Inputs, tolerance: float) -> Netted | Non
     if any(parameter.discrete for parameter in block.parameters):
         return None
     field = Field(space_of(block, inputs), inputs)
-    modes = find_modes(field).modes
+    peaks = _Peaks(field, find_modes(field).modes, field)
+    field, modes = ((peaks.modes.count and _without_funnels(peaks, tolerance)) or peaks)[:2]
     if modes.count == 0 or not _is_smooth(field, *modes):
         return None
-    far, basins = FarField(field, *modes.best), shared_out(field, _weighty(field, modes, tolerance), tolerance)
+    far, basins = FarField(field, *modes.best), shared_out(field, modes, tolerance)
     plan, net, guide = Plan(basins, tolerance, True, np.argsort(far.plain)).first_cloud()
     return Netted(Levels(plan, far, None, LEVELS, None), (net, guide))
-
-
-def _weighty(field: Field, modes: Modes, tolerance: float) -> Modes:
-    """Return the modes that could show in an answer at this tolerance."""
-    log_masses = modes.peaks.log_mass
-    return modes.select(log_masses + leverage(field, modes) > log_masses.max() + np.log(tolerance) - NEGLIGIBLE_BASIN)
 
 
 def _recentred_where_narrow(field: Field, inputs: Inputs, cell: int, peak: Climbers, tolerance: float) -> Inputs | None:

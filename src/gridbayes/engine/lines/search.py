@@ -6,7 +6,7 @@ import numpy as np
 
 from gridbayes.engine.lines.line import Line
 from gridbayes.engine.lines.ragged import first_of, highest
-from gridbayes.estimate import EPSILON, Array, Indices
+from gridbayes.estimate import EPSILON, Array, Indices, Mask
 
 # In units of the prior's spread: close steps near its centre, then ever longer ones.
 _STEPS = np.concatenate(
@@ -20,6 +20,8 @@ MAX_PEAKS = 64
 NEGLIGIBLE = 60.0  # a fall in log density past which mass shows in no summary
 UNDERFLOWS = 720.0  # a fall past which it shows in no probability either
 SOARING = 50.0  # how many times its drop to its neighbours an unresolved peak may yet rise
+NEEDLE = 0.2  # A peak this much narrower than the nodes are apart around it could fall between them.
+_BESIDE_A_HINT = np.array([-1.5, 0.0, 1.5])
 RESOLVED_DROP = 4.0  # A peak whose neighbours are lower by less than this shows its curvature.
 
 
@@ -30,6 +32,17 @@ class Peaks(NamedTuple):
     place: Array
     width: Array
     height: Array
+
+
+class Hints(NamedTuple):
+    """Peaks that are known by other means, with a row for each member and a column for each peak.
+
+    A member that is not `near` one only tries its place.
+    """
+
+    place: Array
+    width: Array
+    near: Mask
 
 
 class Located(NamedTuple):
@@ -57,12 +70,11 @@ def may_hide_a_peak(height: Array, drop: Array, top: Array) -> np.ndarray:
 
 
 def locate(
-    line: Line, start: Array, stride: Array, breaks: Array, skip: int = 1, hints: Array | None = None
+    line: Line, start: Array, stride: Array, breaks: Array, skip: int = 1, hints: Hints | None = None
 ) -> Located:
     """Find each member's peaks. A member whose density is zero wherever it was tried has a centre of NaN.
 
-    With `skip` above 1 the scan is sparser, for lines whose every point is itself an integral. `hints` has a row for
-    each member, of further places to try.
+    With `skip` above 1 the scan is sparser, for lines whose every point is itself an integral.
     """
     members = np.arange(line.size)
     start = np.where(np.isfinite(start), start, 0.0)[:, None]
@@ -73,8 +85,9 @@ def locate(
         start + stride * SCAN[len(_STEPS) % skip :: skip],
         np.broadcast_to(FAR_SCAN, (line.size, len(FAR_SCAN)))[:, : len(FAR_SCAN) * (skip == 1)],
         landmarks,
-        *([] if hints is None else [hints]),
     ]
+    if hints is not None:
+        points.append((hints.place[:, :, None] + hints.width[:, None] * _BESIDE_A_HINT).reshape(line.size, -1))
     if breaks.shape[1]:
         # A narrow window between two breaks can hold all the mass, so look inside each.
         edges = thinned(breaks, 8 * most)
@@ -93,7 +106,15 @@ def locate(
     relevant = np.where(height > top[:, None] - NEGLIGIBLE, u, centre[:, None])
     seen = np.array([relevant.min(axis=1), relevant.max(axis=1)]).T
     scan = (u, height) if landmarks.shape[1] > 2 else None
-    return Located(centre, width, Peaks(*(values[others] for values in peaks)), seen, scan)
+    peaks = Peaks(*(values[others] for values in peaks))
+    if hints is not None:  # A needle on a slope is no local maximum, so panels end around it whatever the scan saw.
+        member, number = np.nonzero(
+            hints.near & (hints.width < NEEDLE * (width[:, None] + np.abs(hints.place - centre[:, None])))
+        )
+        more = (member, hints.place[member, number], hints.width[number], np.full(len(member), -np.inf))
+        order = np.argsort(np.append(peaks.member, member), kind="stable")
+        peaks = Peaks(*(np.append(*pair)[order] for pair in zip(peaks, more, strict=True)))
+    return Located(centre, width, peaks, seen, scan)
 
 
 def thinned(table: Array, most: int) -> Array:

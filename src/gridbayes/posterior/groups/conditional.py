@@ -8,6 +8,7 @@ import numpy as np
 
 from gridbayes.algebra.arithmetic import TRUE, weigh
 from gridbayes.algebra.functions import exp, inv_logit, log_inv_logit
+from gridbayes.algebra.gaussian import normals
 from gridbayes.algebra.node import INFINITY, ONE, POSITIVE, ZERO, Node, Op, apply, column, in_order, variable
 from gridbayes.algebra.rows import addends
 from gridbayes.algebra.substitute import substitute, substitute_all
@@ -75,7 +76,7 @@ class Conditional:
         self.place, self.places = rest[0], dict(zip(places, rest, strict=False))
         totals, likelihood = rest[count : count + len(totals)], rest[count + len(totals) :]
         form = Form((*addends(prior), *likelihood), ZERO, ONE)
-        self.normals = forms.normals(form.terms, coordinates) if use_formulas else None
+        self.normals = normals(form.terms, coordinates) if use_formulas else None
         if self.normals is not None:
             self.place, form = forms.normal(self.normals, self.x, self.place)
         elif count > 1:

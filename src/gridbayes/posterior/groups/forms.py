@@ -1,15 +1,12 @@
 """A pooled group's posterior given the shared parameters, where a formula gives it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
 from gridbayes.algebra.arithmetic import opposite, weigh
-from gridbayes.algebra.calculus import slope
 from gridbayes.algebra.functions import exp, log, log_inv_logit, sqrt, square
-from gridbayes.algebra.gaussian import parabola
-from gridbayes.algebra.node import ONE, ZERO, Node, variable
+from gridbayes.algebra.gaussian import Normals
+from gridbayes.algebra.node import ONE, ZERO, Node
 from gridbayes.algebra.substitute import substitute
 from gridbayes.conjugate.pair import pair_of
 from gridbayes.conjugate.recipe import over_rows, plain_observations, weighted_sum
@@ -72,21 +69,6 @@ def gamma(x: Node, likelihood: Node, shape: Node, rate: Node, events: Node, expo
     return Form(terms, log(shape) - log(rate), 1 / sqrt(shape), log_mass, moments)
 
 
-@dataclass(frozen=True, eq=False)
-class Normals:
-    """Jointly normal coordinates. `in_noise` writes each as a formula in `noises`, independent normal(0, 1)."""
-
-    log_mass: Node
-    noises: tuple[Node, ...]
-    in_noise: Mapping[Node, Node]
-
-    def moments(self, formula: Node) -> tuple[Node, Node]:
-        """Return the mean and the sd of a formula that is linear in the coordinates."""
-        formula = substitute(formula, self.in_noise)
-        variance = sum((square(slope(formula, noise)) for noise in self.noises), ZERO)
-        return substitute(formula, dict.fromkeys(self.noises, ZERO)), sqrt(variance)
-
-
 @lru_cache(maxsize=256)
 def normal(joint: Normals, x: Node, formula: Node) -> tuple[Node, Form]:
     """Return a formula that is linear in the coordinates as a place in the one coordinate `x`, and its form."""
@@ -96,15 +78,3 @@ def normal(joint: Normals, x: Node, formula: Node) -> tuple[Node, Form]:
     else:
         place, start, stride = mean + sd * x, ZERO, ONE
     return place, Form((-0.5 * square((x - start) / stride),), start, stride, joint.log_mass, (mean, sd), True)
-
-
-@lru_cache(maxsize=128)
-def normals(terms: tuple[Node, ...], coordinates: tuple[Node, ...]) -> Normals | None:
-    """Return the joint law of the coordinates, if the log density is a parabola in them."""
-    noises, in_noise = tuple(variable(f"noise\n{x.name}") for x in coordinates), dict[Node, Node]()
-    for x, noise in zip(coordinates, noises, strict=True):
-        if (found := parabola(terms, x)) is None:
-            return None
-        value, terms = found.peak + noise / sqrt(found.precision), found.rest
-        in_noise = {other: substitute(formula, {x: value}) for other, formula in in_noise.items()} | {x: value}
-    return Normals(sum(terms, ZERO), noises, in_noise)

@@ -1,0 +1,53 @@
+"""The non-centred form of a space: each conditionally normal coordinate in units of its own sd about its own mean.
+
+That takes the funnel out of a posterior whose coefficients spread and shift with a scale.
+"""
+
+import math
+from copy import copy
+from functools import lru_cache
+
+from gridbayes.algebra.functions import square
+from gridbayes.algebra.gaussian import degree, normals
+from gridbayes.algebra.node import ONE, ZERO, Node, node
+from gridbayes.algebra.rows import addends
+from gridbayes.algebra.substitute import substitute, substitute_all
+from gridbayes.model.space import PLAIN_REACH, Space
+
+MOST_COORDINATES = 4  # The formulas grow several times over with each.
+
+
+@lru_cache(maxsize=64)
+def standardised(space: Space) -> Space | None:
+    """Return the same posterior in non-centred coordinates, if some of them are normal given the rest."""
+    total, chosen = sum(space.terms, ZERO), list[Node]()
+    for axis in space.axes:
+        is_free = axis.reach == PLAIN_REACH and axis.coordinate not in space.allowed.free
+        if is_free and degree(total, [*chosen, axis.coordinate]) == 2:
+            chosen.append(axis.coordinate)
+    if not 0 < len(chosen) <= MOST_COORDINATES or (joint := normals(space.terms, tuple(chosen))) is None:
+        return None
+    # Each noise takes the name of its coordinate.
+    moved = dict(
+        zip(
+            joint.in_noise,
+            substitute_all(joint.in_noise.values(), dict(zip(joint.noises, chosen, strict=True))),
+            strict=True,
+        )
+    )
+    parts = [
+        *addends(joint.log_mass),
+        *(-0.5 * square(x) for x in chosen),
+        node(-0.5 * len(chosen) * math.log(2 * math.pi)),
+    ]
+    other = copy(space)
+    other.terms, other.prior_terms = tuple(part for part in parts if part.free), frozenset()
+    other.constants = (*space.constants, *(part for part in parts if not part.free))
+    other.places = {leaf: substitute(place, moved) for leaf, place in space.places.items()}
+    other.axes = []
+    for axis in space.axes:
+        start, stride = (ZERO, ONE) if axis.coordinate in moved else (axis.start, axis.stride)
+        if not (start.free | stride.free).isdisjoint(moved):
+            start, stride = ZERO, ONE
+        other.axes.append(axis._replace(place=other.places[axis.parameter.leaf], start=start, stride=stride))
+    return other
