@@ -24,7 +24,13 @@ class _Totals(NamedTuple):
 
 
 def _running(terms: Array) -> Array:
-    return np.append(0.0, np.cumsum(terms, dtype=np.longdouble).astype(float))
+    """Return 0 and the running totals, compensated by what each addition rounds away (Knuth's TwoSum)."""
+    totals = np.append(0.0, np.cumsum(terms, dtype=float))
+    with np.errstate(invalid="ignore"):  # Past an infinite term there is nothing to mend.
+        added = np.diff(totals)
+        lost = (totals[:-1] - (totals[1:] - added)) + (terms - added)
+    totals[1:] += np.cumsum(np.where(np.isfinite(lost), lost, 0.0))
+    return totals
 
 
 def _totals(weights: Any, values: Array) -> _Totals:

@@ -47,10 +47,17 @@ def _weight_at(table: tuple[Array, Array], x: Any) -> Any:
 
 
 def _weight_within(table: tuple[Array, Array], low: Any, high: Any) -> Any:
-    values, weights = table
-    # Extended precision keeps a window of small weights that follows large ones.
-    total = np.concatenate([[0], np.cumsum(weights, dtype=np.longdouble)])
-    return (total[np.searchsorted(values, high, "right")] - total[np.searchsorted(values, low)]).astype(float)
+    """Sum each window from a segment tree. A difference of running totals would lose 1e-19 that follows 1."""
+    values, sums = table
+    start, stop = np.broadcast_arrays(np.searchsorted(values, low), np.searchsorted(values, high, "right"))
+    total = np.zeros(start.shape)
+    while (is_open := start < stop).any():
+        sums = np.append(sums, np.zeros(2 - len(sums) % 2))
+        # An end that splits a pair is taken now, and whole pairs at the next level.
+        total += np.where(is_open & (start % 2 == 1), sums[start], 0.0)
+        total += np.where(is_open & (stop % 2 == 1), sums[stop - 1], 0.0)
+        start, stop, sums = (start + 1) // 2, stop // 2, sums[::2] + sums[1::2]
+    return total[()]
 
 
 # These give a whole list, which is no longer a column of rows.
