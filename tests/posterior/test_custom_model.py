@@ -109,6 +109,27 @@ def test_new_style_priors():
     assert_right(posterior["m"].mean(), 3)
 
 
+@pytest.mark.parametrize("shift", [lambda table: table(loc=0.2), lambda table: table(0.2)])
+def test_a_shifted_table_keeps_every_value(shift):
+    prior, chances = shift(stats.rv_discrete(values=([0.1, 0.5, 0.9], [0.2, 0.3, 0.5]))), [0.06, 0.21, 0.55]
+    posterior = gb.fit(gb.Model({"x": prior}, lambda x: np.log(x)))
+    assert posterior["x"].pdf([0.3, 0.7, 1.1]).tolist() == pytest.approx(np.divide(chances, 0.82), abs=1e-12)
+    assert_right(posterior.log_evidence, math.log(0.82))
+
+
+@pytest.mark.parametrize("prior", [stats.vonmises(2), stats.vonmises(500, 3), stats.vonmises(kappa=1, loc=9, scale=4)])
+def test_von_mises_is_one_turn_about_its_centre(prior):
+    posterior = gb.fit(gb.Model({"x": prior}))
+    assert_right(posterior.log_evidence, 0)
+    assert posterior["x"].cdf(prior.ppf(0.3)) == pytest.approx(0.3, abs=1e-6)
+
+
+@pytest.mark.skipif(not hasattr(stats, "Mixture"), reason="needs SciPy 1.15")
+def test_a_mixture_keeps_a_narrow_part_far_away():
+    prior = stats.Mixture([stats.Normal(), stats.Normal(mu=400, sigma=0.01)], weights=[0.9, 0.1])
+    assert gb.fit(gb.Model({"x": prior})).prob("x > 100") == pytest.approx(0.1, abs=1e-9)
+
+
 def test_a_discrete_parameter_can_be_an_index():
     model = gb.Model({"box": stats.randint(0, 3)}, lambda box, chances: np.log(chances[box]))
     table = gb.fit(model, {"chances": [0.1, 0.3, 0.6]}).table()

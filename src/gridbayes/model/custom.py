@@ -16,7 +16,7 @@ from gridbayes.model.bound import BoundModel
 from gridbayes.model.checks import check_names, check_values
 from gridbayes.model.custom_box import black_box
 from gridbayes.model.custom_likelihood import Likelihood
-from gridbayes.model.custom_prior import ScipyPrior
+from gridbayes.model.custom_prior import prior_of
 from gridbayes.model.diagnosis import MASS_CUT, prior_points
 from gridbayes.model.draws import Drawn
 from gridbayes.model.factors import factor, prior_factor
@@ -62,7 +62,7 @@ class Model:
 
 class _CustomStructure(Structure):
     def __init__(self, priors: Mapping[str, Any]) -> None:
-        self._objects = {name: ScipyPrior(name, x) for name, x in priors.items() if not isinstance(x, str)}
+        self._objects = {name: prior_of(name, x) for name, x in priors.items() if not isinstance(x, str)}
         text = "\n".join(f"{name} ~ {'scipy()' if name in self._objects else x}" for name, x in priors.items())
         outline = Outline(Source(text, "priors"))
         if len(outline.statements) != len(priors):
@@ -75,7 +75,7 @@ class _CustomStructure(Structure):
         if name not in self._objects:
             return super()._declare(draws)
         drawn = Drawn(draws[0], "a SciPy distribution", self._objects[name], {})
-        low, high = (end.range.low for end in drawn.distribution.support())
+        low, high = map(float, evaluate(drawn.distribution.support(), Inputs({})))
         leaf = variable(name, Range(low, high, low > 0 or (low == 0 and not drawn.distribution.discrete)))
         self.parameters[name] = Parameter(leaf, drawn, prior_factor(drawn, leaf, self._continuous))
         return leaf
