@@ -221,3 +221,8 @@ def test_long_titles_and_legends_stay_on_the_page_and_apart(model, data, questio
     assert all(ax.figure.bbox.count_contains(box.corners()) == 4 for box in boxes)
     assert not any(first.overlaps(second) for first, second in combinations(boxes, 2))
     assert boxes[-1].height > 0.3 * ax.figure.bbox.height
+
+
+def test_a_regression_in_which_no_row_counts_is_drawn_as_its_prior():
+    model = "a ~ normal(0, 3); b ~ normal(0, 3); y ~ normal(a + b * x, 1, weight=0)"
+    assert {"a", "b"} <= {ax.get_xlabel() for ax in draw(model, {"x": [1, 2, 3], "y": [1, 2, 3]})}

@@ -108,6 +108,9 @@ def _regressions(model: BoundModel) -> list[_Regression]:
         drawn = seen.drawn
         if drawn.family == "choice" or not seen.leaf.columns:
             continue
+        weight = drawn.given.get("weight")
+        if weight and not weight.node.free and not np.any(evaluate([weight.node], model.inputs)[0]):
+            continue  # No row counts, so there is no data to draw a curve through.
         meaning = None if {"lower", "upper"} & drawn.given.keys() else _CENTRES.get(drawn.family)
         centre = drawn.distribution.typical()[0] if meaning else exp(drawn.distribution.log_cdf(variable("level\n")))
         if meaning == "probability" and "n" in drawn.given:
