@@ -1,11 +1,21 @@
 """Every way in which gridbayes refuses, and its one warning."""
 
+import re
+
 
 class GridBayesError(Exception):
     """A refusal. The message says where the trouble is, what was found and how to mend it."""
 
     # If the trouble is in a model or a question: its whole text, and where the faulty part starts and ends.
     place: tuple[str, int, int] | None = None
+
+    def in_one_line(self) -> str:
+        """Return the message as a note: without the lines that point at the text, which it quotes instead."""
+        message = re.sub(r"\n    .*\n +\^+", "", str(self))
+        if self.place is not None:
+            text, start, end = self.place
+            message = message.replace("question: ", f"`{text[start:end]}`: ", 1)
+        return " ".join(message.split())
 
 
 class ModelError(GridBayesError):
@@ -34,6 +44,14 @@ class LimitError(GridBayesError):
 
 class UndefinedError(GridBayesError):
     """The quantity does not exist, like the mean of a Cauchy posterior or the evidence under a flat prior."""
+
+
+class IncompleteError(GridBayesError):
+    """A command has given its results, but some of them were refused."""
+
+
+class Refusal(str):
+    """A note that says why some cells of a table have no answer. The command's exit status tells of it."""
 
 
 class AccuracyWarning(UserWarning):

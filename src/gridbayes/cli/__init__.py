@@ -8,9 +8,9 @@ import warnings
 from collections.abc import Sequence
 
 from gridbayes.cli.console import tell
-from gridbayes.errors import GridBayesError
+from gridbayes.errors import GridBayesError, IncompleteError
 
-REFUSED = 2
+REFUSED, INCOMPLETE = 2, 3
 # As a shell reports SIGINT and SIGPIPE.
 INTERRUPTED, PIPE_CLOSED = 130, 141
 
@@ -43,7 +43,7 @@ def run(arguments: Sequence[str]) -> int:
             options.run(options)
     except GridBayesError as error:
         tell("error", str(error))
-        return REFUSED
+        return INCOMPLETE if isinstance(error, IncompleteError) else REFUSED
     except MemoryError:
         tell("error", "There is not enough memory for this job. Use less data, or a smaller grid.")
         return REFUSED

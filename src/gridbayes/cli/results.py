@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from gridbayes.cli.console import show, tell
 from gridbayes.cli.values import refuse_options
-from gridbayes.errors import QueryError
+from gridbayes.errors import IncompleteError, QueryError, Refusal
 from gridbayes.posterior.documents.findings import Findings
 from gridbayes.show import formats
 from gridbayes.show.digits import check_digits
@@ -62,3 +62,5 @@ class Report(Findings):
         saved = [f"Saved {path}." for path in _saved(options).values()]
         for note in [*self.context * (options.format == "csv"), *notes, *saved]:
             tell("note", note)
+        if any(isinstance(note, Refusal) for note in self.notes):
+            raise IncompleteError("Some results are missing. The notes say which, and why.")

@@ -65,7 +65,7 @@ def _panels(posterior: Posterior, asked: list[str], views: Views, notes: list[st
             panels = sketches(posterior, [*sound, text], including)
             sound.append(text)
         except GridBayesError as error:
-            notes.append(str(error))
+            notes.append(error.in_one_line())
     return panels
 
 

@@ -79,7 +79,7 @@ def _bayes_table(posterior: Posterior, notes: list[str]) -> list[Section]:
     try:
         table = posterior.table()
     except LimitError as error:
-        notes.append(str(error))
+        notes.append(error.in_one_line())
         return []
     return [Section("Bayes table", [table.with_notes(note for note in table.notes if note not in notes)])]
 

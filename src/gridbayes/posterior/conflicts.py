@@ -18,6 +18,7 @@ from gridbayes.algebra.substitute import substitute
 from gridbayes.distributions import family_names
 from gridbayes.distributions.base import REAL
 from gridbayes.engine.solution import Masses
+from gridbayes.model.angles import angles_of
 from gridbayes.model.bound import BoundModel
 from gridbayes.model.factors import Condition
 from gridbayes.model.space import blocks_of
@@ -47,11 +48,13 @@ class _Watch(NamedTuple):
 
 def prior_notes(model: BoundModel, solver: Solver) -> list[str]:
     """Return the notes for the parameters that `solver` has. A model with groups has more."""
-    notes = []
+    notes, angles = [], angles_of(model.structure, model.inputs)
     for parameter, has_a_peak, limits, numbers in _watches(model.structure, solver.model.structure):
         known = [x.value for x in numbers if x.value is not None]
         low, high, centre, spread = known if len(known) == 4 else map(float, evaluate(numbers, model.inputs))
         marks, name, text = _marks(solver, parameter.leaf), parameter.name, parameter.prior.statement.value.span.text
+        if name in angles:  # Its ends are no limits, and marks on both sides of them say nothing of where it lies.
+            has_a_peak, limits = has_a_peak and marks[2] - marks[0] < (high - low) / 2, ()
         upward = marks[1] > centre
         suspect = has_a_peak and _may_conflict(marks, centre, spread or 1.0, high if upward else low)
         if suspect and _conflicts(solver, parameter, marks, upward):

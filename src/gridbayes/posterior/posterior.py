@@ -52,11 +52,12 @@ class Posterior:
     def notes(self) -> tuple[str, ...]:
         """What a reader of the results should know about how the model and the data were taken."""
         from gridbayes.model.diagnosis import cut_notes
+        from gridbayes.posterior.circular import angle_notes
         from gridbayes.posterior.conflicts import prior_notes
 
         with np.errstate(all="ignore"):
             cuts = cut_notes(self._typical.structure, self._typical.inputs)
-            return (*self.model.notes, *cuts, *prior_notes(self.model, self._solver))
+            return (*self.model.notes, *cuts, *prior_notes(self.model, self._solver), *angle_notes(self))
 
     @property
     def _typical(self) -> BoundModel:

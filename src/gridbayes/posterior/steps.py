@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gridbayes.errors import LimitError, ModelError, UndefinedError
+from gridbayes.errors import LimitError, ModelError, Refusal, UndefinedError
 from gridbayes.estimate import Array, Estimates
 from gridbayes.model.stages import Stages
 from gridbayes.posterior.marginal import equal_tails
@@ -48,9 +48,12 @@ class Steps(Table):
                 for column, answer in enumerate(answers):
                     found[:, column, step] = np.reshape([answer, getattr(answer, "error", np.nan)], (2, -1))
             except (ModelError, LimitError) as refusal:
-                why = "It is improper." if step == 0 and isinstance(refusal, ModelError) else refusal
-                notes.append(f"{subject} has no answers. {why}")
-            notes += [f"{subject} lacks some answers: {refusal}" for refusal in dict.fromkeys(refusals)]
+                if step == 0 and isinstance(refusal, ModelError):
+                    notes.append(f"{subject} has no answers. It is improper.")
+                else:
+                    words = f"{subject} has no answers. {refusal.in_one_line()}"
+                    notes.append(Refusal(words) if isinstance(refusal, LimitError) else words)
+            notes += [Refusal(f"{subject} lacks some answers: {refusal}") for refusal in dict.fromkeys(refusals)]
         columns: dict[str, Any] = {self._by: np.repeat(np.array(self._labels, object), size)}
         if groups is not None:
             key = groups.key + "_" * (groups.key in (*columns, *names))
@@ -176,7 +179,7 @@ def _answers(
         except UndefinedError:
             return otherwise
         except LimitError as refusal:
-            refusals.append(str(refusal).partition("\n")[0].removeprefix("question: "))
+            refusals.append(refusal.in_one_line())
             return otherwise
 
     def moment(marginal: Any, which: int) -> Any:

@@ -6,10 +6,11 @@ from copy import copy
 from typing import TYPE_CHECKING
 
 from gridbayes.algebra.node import Node
-from gridbayes.errors import LimitError, UndefinedError
+from gridbayes.errors import LimitError, Refusal, UndefinedError
 from gridbayes.estimate import EPSILON, Estimate
 from gridbayes.model.bound import Quantity
 from gridbayes.posterior.accuracy import Answer
+from gridbayes.posterior.circular import along_a_line
 from gridbayes.posterior.marginal import Marginal, equal_tails
 from gridbayes.show.columns import Cell
 from gridbayes.show.digits import format_number
@@ -94,6 +95,8 @@ def _rows(posterior: "Posterior", questions: Sequence[str], level: float, hdi: b
             ]
         else:
             rows.append({"quantity": name, **_statistics(posterior[question], tails, level if hdi else None, notes)})
+            if quantity.indirect and quantity.indirect.about.lower().startswith("von_mises"):
+                notes.append(along_a_line(name))
     if not rows:
         rows.append({"quantity": "log evidence", "value": posterior.log_evidence})
     return rows
@@ -125,11 +128,14 @@ def _table(
 
 
 def _statistics(marginal: Marginal, tails: list[float], hdi_level: float | None, notes: list[str]) -> Row:
+    row: Row = {name: _attempt(notes, getattr(marginal, name)) for name in ("mean", "sd")}
+    if row["sd"] == 0:  # It is certain, and has no density to search.
+        row["mode"] = row["mean"]
     # A continuous prediction's mode is costly, and is often a spike of next to no mass.
-    names = ("mean", "sd", "mode") if getattr(marginal, "has_telling_mode", True) else ("mean", "sd")
-    row: Row = {name: _attempt(notes, getattr(marginal, name)) for name in names}
-    if isinstance(row.get("mode"), Estimate) and marginal.has_several_modes:
-        notes.append(f"`{marginal.name}` has several modes of equal height. The lowest is shown.")
+    elif getattr(marginal, "has_telling_mode", True):
+        row["mode"] = _attempt(notes, marginal.mode)
+        if isinstance(row["mode"], Estimate) and marginal.has_several_modes:
+            notes.append(f"`{marginal.name}` has several modes of equal height. The lowest is shown.")
     levels = {"median": 0.5} if hdi_level else {"median": 0.5, "low": tails[0], "high": tails[1]}
     try:
         row |= zip(levels, marginal.quantile(list(levels.values())), strict=True)
@@ -153,7 +159,7 @@ def _attempt(notes: list[str], ask: Callable[..., Answer], *arguments: object) -
     except UndefinedError:
         return math.nan
     except LimitError as error:
-        notes.append(str(error))
+        notes.append(Refusal(error.in_one_line()))
         return None
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gridbayes.errors import LimitError
+from gridbayes.errors import LimitError, Refusal
 from gridbayes.estimate import Estimates
 from gridbayes.posterior.indirect import expected_loss
 from gridbayes.posterior.marginal import equal_tails
@@ -19,7 +19,7 @@ def _noted(notes: list[str]) -> Iterator[None]:
     try:
         yield
     except LimitError as refusal:
-        notes.append(str(refusal))
+        notes.append(Refusal(refusal.in_one_line()))
 
 
 def group_table(

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gridbayes.errors import LimitError, QueryError
+from gridbayes.errors import LimitError, QueryError, Refusal
 from gridbayes.estimate import Array, Estimates, Indices
+from gridbayes.posterior.circular import along_a_line
 from gridbayes.posterior.laws.quantiles import quantiles
 from gridbayes.posterior.marginal import equal_tails
 from gridbayes.posterior.prediction import counts
@@ -44,7 +45,7 @@ def rows_of(predictive: Predictive) -> dict[str, Any]:
 
 
 def table_of(prediction: "Prediction", conditions: Sequence[str], level: float, hdi: bool) -> Table:
-    predictive, tails, notes = prediction._predictive, equal_tails(level), []
+    predictive, tails, notes = prediction._predictive, equal_tails(level), list[str]()
     found: dict[str, Estimates] = {}
 
     def as_rows(answer: Any) -> Estimates:
@@ -56,10 +57,12 @@ def table_of(prediction: "Prediction", conditions: Sequence[str], level: float, 
         try:
             found["mean"], found["sd"] = map(Estimates, *prediction.moments)
         except LimitError as refusal:
-            notes.append(str(refusal))
+            notes.append(Refusal(refusal.in_one_line()))
         marks = prediction.quantile([0.5] if hdi else [0.5, *tails])
         pieces = prediction.hdi(level) if hdi else [(marks[..., 1], marks[..., 2])]
         found |= {"median": as_rows(marks[..., 0]), "low": as_rows(pieces[0][0]), "high": as_rows(pieces[-1][1])}
+        if predictive.subject.drawn.family == "von_mises":
+            notes.append(along_a_line(prediction.name))
         if len(pieces) > 1:
             notes.append(f"The highest-density region has {len(pieces)} pieces. The table shows only its outer ends.")
         if np.isnan(found.get("sd", 0.0)).any():

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gridbayes.errors import GridBayesError, QueryError, UndefinedError
+from gridbayes.errors import GridBayesError, LimitError, QueryError, Refusal, UndefinedError
 from gridbayes.estimate import Array, Estimate, Estimates
 from gridbayes.model.bound import Quantity
 from gridbayes.posterior import indirect
@@ -66,7 +66,8 @@ def sensitivity(
             # A usual form that fails costs only its row, and so does stated evidence that named priors may mend.
             if not (row > 0 if priors is None else isinstance(refusal, UndefinedError)):
                 raise
-            said.append(str(refusal))
+            words = f"In the case `{change.label}`: {refusal.in_one_line()}"
+            notes.append(Refusal(words) if isinstance(refusal, LimitError) else words)
         notes += [f"In the case `{change.label}`: {note}" for note in said if note not in stated.notes]
     answers = [Answer(f"P({x})", "probability", Estimates(*found[x])) for x in events]
     answers += [] if rival is None else [Answer(FACTOR, "log factor", Estimates(*factors))]
