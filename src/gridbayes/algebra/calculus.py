@@ -42,6 +42,7 @@ _SLOPES: dict[Op, Callable[..., tuple[Node | float, ...]]] = {
     ops.NEAR: lambda y, a, b: (1, 1),
     ops.SUBTRACT: lambda y, a, b: (1, -1),
     ops.NEGATE: lambda y, a: (-1,),
+    ops.SMOOTH: lambda y, a: (1,),
     ops.MULTIPLY: lambda y, a, b: (b, a),
     ops.WEIGH: lambda y, a, b: (b, a),
     ops.DIVIDE: lambda y, a, b: (1 / b, -(y / b)),
@@ -215,10 +216,15 @@ def straight_line(formula: Node, x: Node) -> tuple[Node, Node, Node] | None:
     return cores[0], *lines[formula]
 
 
+def _exposed(formulas: Iterable[Node], x: Node) -> list[Node]:
+    """Return the parts of formulas that may give them features as `x` moves, inner ones first."""
+    return in_order(formulas, lambda candidate: x in candidate.free and candidate.op is not ops.SMOOTH)
+
+
 def switches(formulas: Iterable[Node], x: Node) -> list[Node]:
     """Return the formulas whose zeros are where `formulas` jump, bend or blow up as `x` moves, inner ones first."""
     found = []
-    for part in in_order(formulas, lambda candidate: x in candidate.free):
+    for part in _exposed(formulas, x):
         if part.op in (ops.IS_POSITIVE, ops.IS_NONNEGATIVE, ops.ABS):
             found.append(part.args[0])
         elif part.op in (ops.MINIMUM, ops.MAXIMUM):
@@ -238,10 +244,10 @@ def switches(formulas: Iterable[Node], x: Node) -> list[Node]:
 
 def squared(formulas: Iterable[Node], x: Node) -> list[Node]:
     """Return the formulas in `x` that `formulas` square. Their zeros are where a term has a peak of its own."""
-    parts = in_order(formulas, lambda candidate: x in candidate.free)
+    parts = _exposed(formulas, x)
     return [part.args[0] for part in parts if part.op is ops.SQUARE and x in part.free]
 
 
 def waves(formulas: Iterable[Node], x: Node) -> list[Node]:
-    parts = in_order(formulas, lambda candidate: x in candidate.free)
+    parts = _exposed(formulas, x)
     return [part for part in parts if part.op in (ops.SIN, ops.COS) and x in part.free]

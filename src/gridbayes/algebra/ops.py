@@ -54,6 +54,9 @@ NEAR = Op("near", np.add, ranges.of_sum)
 BETWEEN = Op("between", special.between, ranges.of_between)
 SUM_ERROR = Op("sum_error", special.sum_error)
 
+# A formula that is known to be smooth, whatever it is made of. Nothing looks inside it for kinks, poles or waves.
+SMOOTH = Op("smooth", np.asarray, lambda known: known)
+
 # The two halves of log(inv_logit(x)) = min(x, 0) - log1p(exp(-|x|)). Each has a kink at 0 and their sum has none,
 # so they are not built from MINIMUM and ABS, whose kinks the engine would go looking for.
 NEGATIVE_PART = Op("negative_part", lambda x: np.minimum(x, 0.0), Range(high=0.0))

@@ -7,14 +7,20 @@ import math
 from copy import copy
 from functools import lru_cache
 
+from gridbayes.algebra import ops
+from gridbayes.algebra.calculus import slope
 from gridbayes.algebra.functions import square
 from gridbayes.algebra.gaussian import degree, normals
-from gridbayes.algebra.node import ONE, ZERO, Node, node
+from gridbayes.algebra.node import ONE, ZERO, Node, apply, node
 from gridbayes.algebra.rows import addends
-from gridbayes.algebra.substitute import substitute, substitute_all
+from gridbayes.algebra.substitute import substitute
 from gridbayes.model.space import PLAIN_REACH, Space
 
 MOST_COORDINATES = 4  # The formulas grow several times over with each.
+
+
+def _smooth(formula: Node) -> Node:
+    return apply(ops.SMOOTH, formula) if formula.free else formula
 
 
 @lru_cache(maxsize=64)
@@ -27,14 +33,10 @@ def standardised(space: Space) -> Space | None:
             chosen.append(axis.coordinate)
     if not 0 < len(chosen) <= MOST_COORDINATES or (joint := normals(space.terms, tuple(chosen))) is None:
         return None
-    # Each noise takes the name of its coordinate.
-    moved = dict(
-        zip(
-            joint.in_noise,
-            substitute_all(joint.in_noise.values(), dict(zip(joint.noises, chosen, strict=True))),
-            strict=True,
-        )
-    )
+    moved = {}
+    for x, formula in joint.in_noise.items():  # Each noise takes the name of its coordinate.
+        mean, rates = joint.moments(x)[0], (slope(formula, noise) for noise in joint.noises)
+        moved[x] = sum((_smooth(rate) * z for rate, z in zip(rates, chosen, strict=True)), _smooth(mean))
     parts = [
         *addends(joint.log_mass),
         *(-0.5 * square(x) for x in chosen),

@@ -73,6 +73,7 @@ class _Known(dict[Node, Any]):
 class _RemoteLoop:
     def __init__(self, rows: Rows, loop: Loop, known: _Known) -> None:
         self._rows, (self._job, moving) = rows, rows.job(loop.reductions, known)
+        self.loop = loop
         self._places = [loop.shared.index(part) for part in moving]
 
     @property

@@ -20,7 +20,9 @@ SHALLOW, LIKE_WIDTHS = 5.0, 4.0
 # How far below the tolerance, in logs, the mass of a valley is negligible, and that of a whole mode.
 DEEP, NEGLIGIBLE = 6.0, 12.0
 FAR_BELOW = 30.0
-WIDTHS_TO_A_MODE = 5.5  # A share falls like a normal tail, so this far from its plane it is 1e-8.
+# A share falls like a normal tail, and has so many sds from its plane to the nearer mode. The deeper the valley, the
+# less a sharp plane costs, and the less a rule that stops in it can afford to own beyond it.
+VALLEY_DEPTHS, SDS_TO_A_MODE = (6.0, 25.0), (5.5, 16.0)
 # The two rules that meet at a seam can err alike by chance, so their difference counts this many times.
 SEAM_SAFETY_FACTOR = 4.0
 LAPLACE_SAFETY_FACTOR = 3.0  # on the mass of a mode that is left out
@@ -32,10 +34,11 @@ _BASIN = variable("basin\n")
 class Partition:
     """The share of each of one cell's modes in every point.
 
-    `crossing[k, j]` is the share of the way from mode k to mode j at which their plane lies.
+    `crossing[k, j]` is the share of the way from mode k to mode j at which their plane lies, and `depth[k, j]` how
+    far the valley there is below the heaviest mode, in log mass.
     """
 
-    def __init__(self, peaks: Climbers, crossing: Array) -> None:
+    def __init__(self, peaks: Climbers, crossing: Array, depth: Array) -> None:
         count, size = peaks.centre.shape
         own, other = np.nonzero(~np.eye(count, dtype=bool))
         both = np.concatenate([peaks.root[own], peaks.root[other]], axis=2)
@@ -44,7 +47,7 @@ class Partition:
         gap = inverse @ (peaks.centre[other] - peaks.centre[own])[:, :, None]
         normal = (gap.transpose(0, 2, 1) @ inverse)[:, 0] / ((gap * gap).sum(axis=1) + 1e-300)
         place = crossing[own, other]
-        sharpness = WIDTHS_TO_A_MODE / np.minimum(place, 1 - place)
+        sharpness = np.interp(depth[own, other], VALLEY_DEPTHS, SDS_TO_A_MODE) / np.minimum(place, 1 - place)
         self._centres = peaks.centre[:, :, None]
         self._normals = (sharpness[:, None] * normal).reshape(count, count - 1, size)
         self._offsets = (sharpness * place).reshape(count, count - 1, 1)
@@ -118,12 +121,12 @@ def shared_out(field: Field, modes: Modes, tolerance: float) -> Basins:
     boosts = np.minimum(leverage(field, modes), top - modes.peaks.log_mass)
     for cell in np.unique(modes.cell[1:][np.diff(modes.cell) == 0]).tolist():
         own = np.flatnonzero(modes.cell == cell)
-        kept[own], crossing, needed = _valleys(field, cell, modes.peaks.select(own), top + np.log(tolerance) - DEEP)
+        kept[own], pairs, needed = _valleys(field, cell, modes.peaks.select(own), top, tolerance)
         boosts[own] = np.maximum(boosts[own], needed)
         if kept[own].sum() > MOST_IN_A_CELL:
             raise TooManyNodesError
         if kept[own].sum() > 1:
-            partitions[cell] = Partition(modes.peaks.select(own[kept[own]]), crossing[kept[own]][:, kept[own]])
+            partitions[cell] = Partition(modes.peaks.select(own[kept[own]]), *pairs[:, kept[own]][:, :, kept[own]])
     cell, peaks = modes.select(kept)
     cells = {name: values[cell] for name, values in field.cells.items()}
     if not partitions:
@@ -144,10 +147,10 @@ def shared_out(field: Field, modes: Modes, tolerance: float) -> Basins:
     return Basins(parted, cell, peaks, boosts[kept], partitions, left_out)
 
 
-def _valleys(field: Field, cell: int, peaks: Climbers, floor: float) -> tuple[Mask, Array, Array]:
-    """Return which of a cell's modes stand apart from all higher ones, where their planes cross, and their boosts.
+def _valleys(field: Field, cell: int, peaks: Climbers, top: float, tolerance: float) -> tuple[Mask, Array, Array]:
+    """Return which of a cell's modes stand apart from all higher ones, the tables for `Partition`, and their boosts.
 
-    A plane lies in the valley if that holds less log mass than `floor`, and otherwise half way, where it can be wide.
+    A plane lies in the valley if that holds nothing beside the log mass `top`, and otherwise half way, where it can be wide.
     The narrower mode's nodes must then cross the valley, however little each of them weighs there.
     """
     order = np.argsort(-peaks.height, kind="stable")
@@ -159,11 +162,14 @@ def _valleys(field: Field, cell: int, peaks: Climbers, floor: float) -> tuple[Ma
     apart, boosts, crossing = np.ones(len(order), dtype=bool), np.zeros(len(order)), np.full((len(order),) * 2, 0.5)
     apart[lower[(dips > peaks.height[higher] - SHALLOW) & (widths.min(axis=1) > 1 / LIKE_WIDTHS)]] = False
     # Of the places that are deep enough, or nearly the deepest, the most central lets the plane be widest.
-    levels = floor - np.maximum(volumes[lower], volumes[higher])
+    wider, floor = np.maximum(volumes[lower], volumes[higher]), top + np.log(tolerance)
+    levels = floor - DEEP - wider
     is_deep = dips < levels
     low_enough = heights <= np.maximum(dips + 1, levels - FAR_BELOW)[:, None]
     place = np.where(is_deep, _PATH[np.where(low_enough, np.abs(_PATH - 0.5), 1.0).argmin(axis=1)], 0.5)
     crossing[lower, higher], crossing[higher, lower] = place, 1 - place
     for ends in (lower, higher):
         np.maximum.at(boosts, ends[~is_deep], (floor - dips - volumes[ends])[~is_deep])
-    return apart, crossing, boosts
+    depth = np.zeros(crossing.shape)
+    depth[lower, higher] = depth[higher, lower] = top - dips - wider
+    return apart, np.array([crossing, depth]), boosts

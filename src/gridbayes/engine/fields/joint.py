@@ -108,7 +108,7 @@ class Joint(Solution):
         if is_stepwise(formula, self.space):
             return masses_of_steps(original, values, self.probability)
         atoms = self._atoms(formula, values, weights)
-        unit = float(np.abs(values - values[weights.argmax()])[weights > 0.1 * weights.max()].mean())
+        unit = float(np.abs(values - values[weights.argmax()])[weights > 0.1 * weights.max()].mean()) or 1e-300
 
         def averaged(measure: Measure, count: int, unit: float | None) -> Measured:
             return self.average(formula, measure, count, unit) if count else Measured(np.empty(0), np.empty(0))

@@ -115,18 +115,24 @@ def _beyond_a_valley(field: Field, known: Modes, start: Array) -> Indices:
 def leverage(field: Field, modes: Modes) -> Array:
     """Return the log of how much more each mode counts in a parameter's variance than its mass says.
 
-    That is the squared distance of its flanks from the heaviest mode of its cell, in units of that one's spread.
+    That is the squared distance of its flanks from the heaviest mode, in units of that one's spread.
     """
     (cell, peaks), size = modes, len(field.axes)
-    if (np.diff(cell) > 0).all():
-        return np.zeros(len(cell))
+    if modes.count < 2:
+        return np.zeros(modes.count)
     around = peaks.centre[:, :, None] + np.concatenate([peaks.root, -peaks.root], axis=2)
-    places = tuple(axis.place for axis in field.axes)
+    places, main = tuple(axis.place for axis in field.axes), peaks.log_mass.argmax()
     values = np.array(field.values(places, cell.repeat(2 * size), around.transpose(1, 0, 2).reshape(size, -1)))
-    values, order = values.reshape(size, len(cell), -1), np.lexsort((-peaks.log_mass, cell))
-    main = values[:, order[np.searchsorted(cell, cell)]]
-    distance = np.abs(values - main.mean(axis=2, keepdims=True)).max(axis=2) / np.ptp(main, axis=2)
-    return np.clip(2 * np.log(np.nan_to_num(distance, nan=1.0, posinf=1.0).max(axis=0)), 0, MOST_LEVERAGE)
+    values = values.reshape(size, len(cell), -1)
+    distances = np.abs(values - values[:, [main]].mean(axis=2, keepdims=True)).max(axis=2) / np.ptp(
+        values[:, [main]], axis=2
+    )
+    weights = np.exp(peaks.log_mass - peaks.log_mass[main])
+    for held in field.cells.values():  # A discrete parameter that is all but certain has a tiny sd.
+        gaps = np.abs(held[cell] - held[cell[main]])
+        distances = np.vstack([distances, gaps / np.sqrt(weights @ gaps**2 / weights.sum())])
+    distance = np.nan_to_num(distances, nan=1.0, posinf=1.0).max(axis=0)
+    return np.clip(2 * np.log(distance), 0, MOST_LEVERAGE)
 
 
 def significant(field: Field, modes: Modes, depth: float = NEGLIGIBLE) -> Modes:

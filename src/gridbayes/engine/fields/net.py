@@ -47,6 +47,7 @@ class Net:
         self.weights = weights / weights.sum()
         self._bands = [np.flatnonzero(nodes.band == number) for number in (1, 2)]
         self._runs = np.append(0, 1 + np.flatnonzero(np.diff(nodes.replicate)))
+        self._basins = int(nodes.basin.max()) + 1
         self._rim = np.flatnonzero(nodes.band == 0)
         self._noise = np.minimum(nodes.noise, 1e3) * self.weights
 
@@ -64,7 +65,10 @@ class Net:
         return outer, outer / inner if inner else 0.5
 
     def _left_out(self, weighted: Array) -> float:
-        return float(_beyond(*(np.abs(weighted[band]).sum() for band in (self._rim, *self._bands))))
+        """Each basin is judged alone, lest one's rim be taken for the rest of another's tail."""
+        basin, count = self.nodes.basin, self._basins
+        sums = (np.bincount(basin[band], np.abs(weighted[band]), count) for band in (self._rim, *self._bands))
+        return float(_beyond(*sums).sum())
 
     @cached_property
     def left_out(self) -> float:

@@ -31,6 +31,7 @@ TWO_AXIS_SHARE = 0.04
 # A thin ridge or a seam has its aliases along one direction, which all replicates may share. The worst that was
 # measured is seven times their disagreement.
 RUGGED_SAFETY_FACTOR = 10.0
+BLURRED = 64  # The ridges of this many rows add up to a smooth hill.
 # A chart is fitted afresh, up to so many times, while the replicates on it disagree by more than this.
 MOST_REFITS, POOR_FIT = 5, 3e-3
 
@@ -65,8 +66,9 @@ class Plan(NamedTuple):
     def safety_factor(self) -> float:
         """What the disagreement of a lattice's replicates is multiplied by, beyond what suits a smooth hill."""
         field = self.basins.field
-        is_rugged = self.basins.partitions or has_thin_ridges(field.terms, field.coordinates)
-        return RUGGED_SAFETY_FACTOR if self.on_lattice and is_rugged and len(field.axes) > 2 else 1.0
+        has_ridges = len(field.axes) > 2 and has_thin_ridges(field.terms, field.coordinates) and field.rows < BLURRED
+        is_rugged = self.basins.partitions or has_ridges
+        return RUGGED_SAFETY_FACTOR if self.on_lattice and is_rugged else 1.0
 
     def chart(self, guide: Guide | None, first: Array | None = None, last: Array | None = None) -> Chart:
         peaks = self.basins.peaks

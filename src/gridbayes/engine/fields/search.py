@@ -53,6 +53,7 @@ class Found(NamedTuple):
 
 def find_modes(field: Field, depth: float = NEGLIGIBLE, budget: float = BOX_BUDGET) -> Found:
     """Return the modes within `depth` of the heaviest in each cell, in log mass. `budget` is the work for boxes."""
+    is_remote = any(column.is_remote for column in field.inputs.columns.values())
     if field.rows > MANY_ROWS and (sample := field.on_a_sample(SAMPLE_ROWS)).rows < field.rows / 2:
         modes, doubtful = _search(sample, depth + sampling_error(field, sample), budget)
         order = np.lexsort((-modes.peaks.log_mass, modes.cell))
@@ -62,7 +63,7 @@ def find_modes(field: Field, depth: float = NEGLIGIBLE, budget: float = BOX_BUDG
         modes = with_climbs(field, modes.select(np.empty(0, dtype=np.intp)), modes.cell, *modes.peaks[:2])
         if modes.count and modes.peaks.arrived.all():  # A sample may lack the few rows that pin a parameter down.
             return Found(significant(field, modes, depth), doubtful)
-    return _search(field, depth, budget)
+    return _search(field, depth, 0 if is_remote else budget)  # Each round of boxes would be a job for the workers.
 
 
 def sampling_error(field: Field, sample: Field) -> float:

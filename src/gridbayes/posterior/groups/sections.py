@@ -38,8 +38,8 @@ from gridbayes.posterior.groups.methods import Ledger, mass_methods, one_row
 MOST_POINTS = 400_000  # for one group. Past this a fit of its own is quicker.
 POINTS_ON_AN_AXIS = 60
 SWEEPS = 2
-# How far, in logs, a second peak's share of the mass is below the tolerance. It may lie a million sds away.
-NEGLIGIBLE = 40.0
+NEGLIGIBLE = 20.0  # how far, in logs, a second peak's part in a variance is below the tolerance
+FAINT = 3.0  # how far its mass may be above the tolerance, and still go unnoticed in the total
 NEARBY = 14.0  # A second peak within so many widths is on the grid, which shows whether it is resolved.
 _SCALES = ("sigma", "s", "beta", "phi")
 SINGULAR = 1e-20  # A precision that falls to this share of itself when others are integrated out is mere rounding.
@@ -55,7 +55,7 @@ class Sections:
 
     Attributes:
         log_masses: Each member's, without `constants`. Its error is infinite for a member that must be fitted alone.
-        two_peaked: The members with a second peak, which lines along their other parameters could miss.
+        has_faint_peak: The members with a second peak so light that lines which miss it still find the whole mass.
     """
 
     def __init__(self, groups: Groups, tolerance: float, use_formulas: bool) -> None:
@@ -80,7 +80,7 @@ class Sections:
         self._guesses = {x: self._guess(*parts[x][1:3]) for x in self._axes}
         self._sections: dict[Node, Section] = {}
         self.log_masses = Measured(np.full(len(self.members), -np.inf), np.zeros(len(self.members)))
-        self.two_peaked = np.zeros(len(self.members), dtype=bool)
+        self.has_faint_peak = np.zeros(len(self.members), dtype=bool)
         self._numeric = numeric = self._reduced(self._terms, list(self._axes))[2]
         if len(self._rim) * POINTS_ON_AN_AXIS ** len(numeric) > MOST_POINTS:
             raise NoBatchError
@@ -171,7 +171,7 @@ class Sections:
         values = np.array([np.where(table.done, table.value[0], np.inf) for table in tables])
         best, members = values.argmax(axis=0), np.arange(len(self.members))
         value, error = values[best, members], np.array([table.error[0] for table in tables])[best, members]
-        self.log_masses = Measured(value, np.where(np.isfinite(value) & ~self.two_peaked, error, np.inf))
+        self.log_masses = Measured(value, np.where(np.isfinite(value) & ~self.has_faint_peak, error, np.inf))
 
     def is_whole(self, members: Indices, log_mass: Measured) -> Mask:
         known, error = (values[members] for values in self.log_masses)
@@ -268,8 +268,11 @@ class Section(Lines):
         owner = others.member
         on_grid = (np.abs(others.place - centre[owner]) < NEARBY * width[owner]) & (others.width > width[owner] / 3)
         top = line.log_density(owner, centre[owner])[0] + np.log(width[owner] * self.tolerance)
-        two_peaked = owner[~on_grid & (others.height + np.log(others.width) > top - NEGLIGIBLE)]
-        centre[two_peaked], self.sections.two_peaked[members[two_peaked]] = np.nan, True
+        excess = others.height + np.log(others.width) - top
+        gap = others.place - centre[owner]
+        leverage = 2 * (np.log1p(np.abs(gap) / width[owner]) if line.reach == PLAIN_REACH else np.maximum(gap, 0))
+        matters = ~on_grid & (excess + leverage > -NEGLIGIBLE)
+        centre[owner[matters]], self.sections.has_faint_peak[members[owner[matters & (excess < FAINT)]]] = np.nan, True
         return centre, width
 
 
