@@ -100,6 +100,7 @@ class Shape(ABC):
 class Solution(ABC):
     """The posterior of one block of parameters. Formulas are in the parameters, and answers have one entry a member."""
 
+    may_miss_modes = False  # whether the search ended while there was reason to expect more
     costly = False  # whether each finer solution takes several times the work
     obstacle = "rounding, a stretch with next to no mass, or a tail too heavy for doubles to follow limits it"
 

@@ -16,6 +16,7 @@ from gridbayes.language.source import listed
 from gridbayes.model.bound import BoundModel
 from gridbayes.model.space import Block, blocks_of
 from gridbayes.model.structure import Structure
+from gridbayes.posterior.accuracy import warn
 from gridbayes.work import OverBudgetError, metered
 
 
@@ -81,6 +82,11 @@ class Solver:
                     "Use a proper prior, or more data."
                 ) from None
             self._solutions[block] = solution
+            if solution.may_miss_modes:
+                warn(
+                    f"The posterior of {listed(block.names)} has more peaks than could be searched, and the errors "
+                    "do not cover one that was missed. Narrow the priors, above all that of a period or a frequency."
+                )
         return self._solutions[block]
 
     def _impossibility(self) -> GridBayesError:

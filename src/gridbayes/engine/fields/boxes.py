@@ -20,6 +20,7 @@ from gridbayes.model.space import PLAIN_REACH
 LOOSENESS, LOOSENESS_FOR_A_ROW = 5.0, 0.4
 PLAIN_SPAN, LOG_SPAN = 1e13, 100.0  # in sds, and in the log's own units. Tail probes watch what lies beyond.
 _FIRST_EDGES = np.array([-7.0, -4, -1.5, 1.5, 4, 7])
+_FEWER_EDGES = np.array([-3.0, 3])
 BOXES_AT_ONCE = 192
 HALVINGS = 3  # of each box in a round
 ROUND_COST, BOX_COST = 600_000, 250  # the bookkeeping, in operations on array elements
@@ -63,7 +64,8 @@ class BoxSearch:
         return Boxes(low, high, self._bound(low, high), middle)
 
     def _first(self) -> Boxes:
-        edges = [np.concatenate([[-end], _FIRST_EDGES[np.abs(_FIRST_EDGES) < end], [end]]) for end in self.span]
+        inner = _FIRST_EDGES if len(self.span) <= 3 else _FEWER_EDGES
+        edges = [np.concatenate([[-end], inner[np.abs(inner) < end], [end]]) for end in self.span]
         low, high = (np.reshape(np.meshgrid(*(x[side] for x in edges)), (len(edges), -1)) for side in np.s_[:-1, 1:])
         return self._boxes(low, high)
 

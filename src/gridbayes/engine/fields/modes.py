@@ -6,7 +6,7 @@ import numpy as np
 
 from gridbayes.engine.fields.ascent import Climbers, ascend, whitener
 from gridbayes.engine.fields.field import Field
-from gridbayes.engine.lines.ragged import highest
+from gridbayes.engine.lines.ragged import highest, items_of
 from gridbayes.estimate import Array, Indices, Mask
 
 ROUNDS = 60
@@ -17,6 +17,9 @@ CLIMBS_AT_ONCE, MOST_PASSES = 24, 8
 _PATH = np.array([0.0, 0.02, 0.12, 0.35, 0.65])
 # A dip in the log density is a valley if it exceeds a constant and a share of the climb that is left.
 VALLEY, VALLEY_SHARE = 0.05, 0.1
+MOST_STRAYS, STRAY_VALLEY = 12, 3.0  # in a cell, and the dip that parts one
+_WIDTHS = 2.0 ** np.arange(-50, 51)
+SHRUNK = 30.0
 
 
 class Modes(NamedTuple):
@@ -55,19 +58,54 @@ def with_climbs(field: Field, known: Modes, cell: Indices, start: Array, root: A
     cell = np.concatenate([known.cell, cell])
     order = np.argsort(cell, kind="stable")
     start, root = np.vstack([known.peaks.centre, start]), np.vstack([known.peaks.root, root])
-    return settled(climb(field, cell[order], start[order], root[order], local=True))
+    return settled(field, climb(field, cell[order], start[order], root[order], local=True))
 
 
-def settled(modes: Modes) -> Modes:
-    """Drop each climber that never arrived, and so has no trustworthy width, unless it is its cell's highest."""
+def settled(field: Field, modes: Modes) -> Modes:
+    """Sort out the climbers that never arrived, as at a cliff's edge.
+
+    One counts if it is its cell's highest, or if it is high and a valley parts it from all that count.
+    """
     cell, peaks = modes
     if peaks.arrived.all():
         return modes
     size = int(cell.max()) + 1
-    is_top = peaks.height == highest(cell, peaks.height, size)[cell]
+    top = highest(cell, peaks.height, size)[cell]
+    is_top = peaks.height == top
     is_top[is_top] = np.append(True, np.diff(cell[is_top]) > 0)
     best_arrived = highest(cell[peaks.arrived], peaks.height[peaks.arrived], size)[cell]
-    return modes.select(peaks.arrived | (is_top & (peaks.height > best_arrived + 0.5)))
+    kept = peaks.arrived | (is_top & (peaks.height > best_arrived + 0.5))
+    strays = np.flatnonzero(~kept & (peaks.height > top - NEGLIGIBLE))
+    for _ in range(MOST_STRAYS):
+        other, pair = items_of(cell[kept], cell[strays])
+        ends = peaks.centre[strays[pair]].T[:, :, None], peaks.centre[kept][other].T[:, :, None]
+        path = ends[0] + (ends[1] - ends[0]) * _PATH[1:]
+        heights = field.sure_height(cell[strays[pair]].repeat(len(_PATH) - 1), path.reshape(len(path), -1))
+        level = np.minimum(peaks.height[strays[pair]], peaks.height[kept][other]) - STRAY_VALLEY
+        joined = heights.reshape(len(pair), len(_PATH) - 1).min(axis=1) > level
+        if len(strays := np.delete(strays, pair[joined])) == 0:
+            break
+        best = peaks.height[strays] == highest(cell[strays], peaks.height[strays], size)[cell[strays]]
+        kept[strays[best][np.unique(cell[strays[best]], return_index=True)[1]]] = True
+        strays = strays[~kept[strays]]
+    return _with_widths(field, modes.select(kept))
+
+
+def _with_widths(field: Field, modes: Modes) -> Modes:
+    """Give each climber that a cliff has left with no width the distances along the axes that cost it a fall of 1."""
+    (cell, peaks), size = modes, len(field.axes)
+    if len(stuck := np.flatnonzero(~peaks.arrived)) == 0:
+        return modes
+    steps = np.eye(size)[:, None, :, None, None] * np.outer([-1, 1], _WIDTHS)
+    points = peaks.centre[stuck].T[:, :, None, None, None] + steps
+    heights = field.sure_height(cell[stuck].repeat(steps[0].size), points.reshape(size, -1)).reshape(points.shape[1:])
+    # The first steps may be too short to leave the edge, which rounding blurs.
+    widths = np.where(heights > peaks.height[stuck, None, None, None] - 1, _WIDTHS, 0.0)
+    fallen = np.logical_or.accumulate((widths == 0) & np.logical_or.accumulate(widths > 0, axis=3), axis=3)
+    widths, root = np.where(fallen, 0.0, widths).max(axis=(2, 3)), peaks.root.copy()
+    is_shrunk = (widths > SHRUNK * np.linalg.norm(root[stuck], axis=2)).any(axis=1) & (widths > 0).all(axis=1)
+    root[stuck[is_shrunk]] = widths[is_shrunk, :, None] * np.eye(size)
+    return Modes(cell, peaks._replace(root=root))
 
 
 def with_candidates(field: Field, known: Modes, start: Array, root: Array) -> tuple[Modes, bool]:

@@ -30,7 +30,8 @@ from gridbayes.engine.lines.ragged import highest
 from gridbayes.model.log_concavity import concave_parameters, is_scale
 from gridbayes.model.space import PLAIN_REACH, Block
 
-MOST_BOXED_AXES = 3
+# By whether the model is a generalised linear one. Past three axes boxes seldom finish, but they still find needles.
+MOST_BOXED_AXES = {True: 3, False: 6}
 BOX_BUDGET = 6e7  # operations on array elements
 BOX_DEPTH = 28.0  # A box is negligible this far below the heaviest mode in log mass.
 MANY_ROWS, SAMPLE_ROWS = 600, 300
@@ -139,10 +140,11 @@ def _explored(field: Field, modes: Modes, depth: float, budget: float) -> tuple[
             break
     if _has_one_hard_scale(field) and modes.count:
         return modes, False
-    if len(field.axes) <= MOST_BOXED_AXES and budget and can_enclose(field.terms):
+    is_linear = _is_generalised_linear(field.space.block)
+    if len(field.axes) <= MOST_BOXED_AXES[is_linear] and budget and can_enclose(field.terms):
         boxes = BoxSearch(field, _anchor(field, modes), depth - NEGLIGIBLE + BOX_DEPTH)
         # Terms cancel most between shapes, whose profiles are smooth. Elsewhere, even loose bounds may show a mode.
-        if not (_is_generalised_linear(field.space.block) and boxes.is_hopeless()):
+        if not (is_linear and boxes.is_hopeless()):
             modes, ruled_out = boxes.run(modes, budget)
             if ruled_out:
                 return modes, False

@@ -67,13 +67,13 @@ def solve_several(block: Block, inputs: Inputs, tolerance: float, centred: bool 
     if not centred and (moved := _recentred_where_narrow(peaks.field, inputs, *peaks.modes.best, tolerance)):
         return solve_several(block, moved, tolerance, centred=True)
 
-    if (untangled := _without_funnels(peaks, tolerance)) is not None:
-        return _integrated(untangled, listing, tolerance)
-
     def sharper() -> Solution:
         return _integrated(_peaks(field, SHARPER * tolerance), listing, tolerance)
 
-    return _integrated(peaks, listing, tolerance, sharper if peaks.field.slack > 0.2 * SHARPER * tolerance else None)
+    is_rough = peaks.field.slack > 0.2 * SHARPER * tolerance
+    solution = _integrated(_without_funnels(peaks, tolerance), listing, tolerance, sharper if is_rough else None)
+    solution.may_miss_modes = peaks.doubtful
+    return solution
 
 
 def _peaks(field: Field, tolerance: float) -> _Peaks:
@@ -86,16 +86,15 @@ def _peaks(field: Field, tolerance: float) -> _Peaks:
     return _Peaks(field, modes, field, doubtful)
 
 
-def _without_funnels(peaks: _Peaks, tolerance: float) -> _Peaks | None:
+def _without_funnels(peaks: _Peaks, tolerance: float) -> _Peaks:
     """Return the modes in non-centred coordinates, if there are such and a cell has several modes that matter.
 
     The wider of two modes cannot resolve the funnel that joins them.
     """
     field, (cell, climbers) = peaks.field, peaks.modes
-    if (np.diff(weighty(field, peaks.modes, tolerance)[0].cell) > 0).all() or (
-        space := standardised(field.space)
-    ) is None:
-        return None
+    has_one_each = peaks.modes.count < 2 or (np.diff(weighty(field, peaks.modes, tolerance)[0].cell) > 0).all()
+    if has_one_each or (space := standardised(field.space)) is None:
+        return peaks
     other = Field(space, field.inputs).over(field.cells)
     is_moved = np.array(
         [
@@ -107,7 +106,7 @@ def _without_funnels(peaks: _Peaks, tolerance: float) -> _Peaks | None:
     start, root = np.where(is_moved, 0.0, climbers.centre), widths[:, :, None] * np.eye(len(is_moved))
     found = find_modes(other, budget=0).modes
     modes = significant(other, with_climbs(other, found, cell, start, root))
-    return _Peaks(other, modes, other, peaks.doubtful) if modes.count else None
+    return _Peaks(other, modes, other, peaks.doubtful) if modes.count else peaks
 
 
 def _integrated(
@@ -163,8 +162,7 @@ def on_a_lattice(block: Block, inputs: Inputs, tolerance: float) -> Netted | Non
     if any(parameter.discrete for parameter in block.parameters):
         return None
     field = Field(space_of(block, inputs), inputs)
-    peaks = _Peaks(field, find_modes(field).modes, field)
-    field, modes = ((peaks.modes.count and _without_funnels(peaks, tolerance)) or peaks)[:2]
+    field, modes = _without_funnels(_Peaks(field, find_modes(field).modes, field), tolerance)[:2]
     if modes.count == 0 or not _is_smooth(field, *modes):
         return None
     far, basins = FarField(field, *modes.best), shared_out(field, modes, tolerance)

@@ -51,7 +51,7 @@ def climb_from_prior(field: Field, starts: int, skip: int = 0) -> Modes:
         u, strides = field.typical(cell, np.tile(offsets, field.size))
         height = field.log_density(cell, u)[0].reshape(-1, tries)
         best = (np.argsort(-height, axis=1)[:, :starts] + tries * np.arange(field.size)[:, None]).ravel()
-    return settled(climb(field, cell[best], u.T[best], 0.3 * strides.T[best][:, :, None] * np.eye(size)))
+    return settled(field, climb(field, cell[best], u.T[best], 0.3 * strides.T[best][:, :, None] * np.eye(size)))
 
 
 def climb_axis_by_axis(field: Field) -> Modes:
@@ -66,7 +66,7 @@ def climb_axis_by_axis(field: Field) -> Modes:
         found = locate(line, u[number], widths[number], line.breaks())
         located = np.isfinite(found.centre)
         u[number, located], widths[number, located] = found.centre[located], found.width[located]
-    return settled(climb(field, cell, u.T, widths.T[:, :, None] * np.eye(len(u))))
+    return settled(field, climb(field, cell, u.T, widths.T[:, :, None] * np.eye(len(u))))
 
 
 def at_the_likelihood(field: Field, peak: Climbers) -> Array:
