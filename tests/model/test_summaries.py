@@ -52,6 +52,8 @@ def test_too_many_labels_in_a_dask_frame_are_not_mixed_up():
     frame = pytest.importorskip("dask.dataframe").from_dict(data, npartitions=2)
     with pytest.raises(gb.LimitError, match="too many labels for `by=`"):
         gb.fit("ab", frame)
+    posterior = gb.fit("ab", [frame, {"prior_a": 1, "prior_b": 1}])
+    assert posterior["rate['v10000']"].mean() == pytest.approx(2 / 11)
 
 
 @pytest.mark.parametrize("form", ["total", "resolution"])

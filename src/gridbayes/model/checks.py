@@ -11,7 +11,7 @@ from gridbayes.algebra.node import Node, apply, as_number
 from gridbayes.algebra.program import evaluate
 from gridbayes.algebra.rows import ROW_ALL, distinct_rows, row_sum
 from gridbayes.data import Dataset
-from gridbayes.errors import DataError, GridBayesError, LimitError
+from gridbayes.errors import DataError, GridBayesError
 from gridbayes.language.source import closest, did_you_mean, listed
 from gridbayes.language.syntax import Call, Items, Name, Operation, walk
 from gridbayes.model.factors import Condition
@@ -108,12 +108,6 @@ def check_columns(lowering: Lowering, inputs: Inputs) -> None:
             lengths = ", ".join(f"`{name}` has {len(inputs[name]):,} rows" for name in names)
             advice = "Columns in one statement go row by row. Give them one length, or make one a single number."
             raise span.error(f"the columns differ in length: {lengths}.", advice, DataError)
-    for span, name in (x for x in lowering.groupings if inputs.columns[x[1]].is_remote):
-        try:
-            iter(inputs.columns[name].labels or ())
-        except LimitError:  # Each partition then numbers the labels in its own way.
-            problem = f"`{name}` has too many labels for `by=` in a Dask frame."
-            raise span.error(problem, "Give a number in its place.", LimitError) from None
     for name, text in lowering.mentions:
         labels = inputs.columns[name].labels
         assert labels is not None

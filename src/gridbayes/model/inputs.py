@@ -8,6 +8,7 @@ import numpy as np
 from gridbayes.algebra.node import NONNEGATIVE, Node, Range, column, scalar
 from gridbayes.algebra.remote.column import ONES, RemoteColumn
 from gridbayes.data import Column
+from gridbayes.errors import LimitError
 
 if TYPE_CHECKING:
     from gridbayes.algebra.totals import Totals
@@ -55,6 +56,20 @@ def code_of(name: str, label: str) -> Node:
     return scalar(f"code\n{name}\n{label}")
 
 
+def last_code_of(name: str) -> Node:
+    """Return the highest number that stands for a label in the named text column."""
+    return scalar(f"last code\n{name}")
+
+
+def _last_code(name: str, data: Column) -> np.float64:
+    assert data.labels is not None
+    try:
+        return np.float64(len(list(data.labels) if data.is_remote else data.labels) - 1)
+    except LimitError:
+        problem = f"`{name}` has too many labels for `by=` in a Dask frame."
+        raise LimitError(f"{problem} Give a number for each setting that rests on it.") from None
+
+
 class Inputs(dict[str, Any]):
     """The value of each input of a graph, by name. With `totals`, sums over rows are remembered there."""
 
@@ -74,6 +89,8 @@ class Inputs(dict[str, Any]):
             )
         labels = self.columns[name].labels
         assert labels is not None
+        if kind == "last code":
+            return _last_code(name, self.columns[name])
         return np.float64(labels.index(label[0]) if label[0] in labels else -1)
 
     def remember_totals(self, earlier: "Inputs | None") -> None:

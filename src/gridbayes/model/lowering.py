@@ -14,7 +14,7 @@ from gridbayes.errors import LimitError
 from gridbayes.language.parser import MAX_NESTING
 from gridbayes.language.source import Span, did_you_mean, listed
 from gridbayes.language.syntax import Call, Expression, Items, Name, Number, Operation, Text
-from gridbayes.model.inputs import code_of, rows_of
+from gridbayes.model.inputs import code_of, last_code_of, rows_of
 from gridbayes.model.summaries import GROUP_SUMS, OVER_GROUPS, SUMMARIES, of_one_number
 
 
@@ -99,7 +99,6 @@ class Lowering:
 
     What can only be checked against the data is collected: in `alongside`, columns that must be of one length,
     in `mentions`, the labels that a text column is compared with, and in `equalities`, the same for numbers.
-    `groupings` are the text columns after `by=`.
     """
 
     def __init__(self, look_up: Callable[[Name], Value]) -> None:
@@ -107,7 +106,6 @@ class Lowering:
         self.alongside: list[tuple[Span, list[str]]] = []
         self.mentions: list[tuple[str, Text]] = []
         self.equalities: list[Equality] = []
-        self.groupings: list[tuple[Span, str]] = []
         self._by: Node | None = None
         self._breaks: dict[Node, int] = {}
 
@@ -232,8 +230,8 @@ class Lowering:
         groups = self.value(call.keywords[0][1])
         if len(call.operands) != 1 or self._by is not None or not isinstance(groups, Labelled) or groups.labels:
             raise call.span.error("`by=` needs one formula, and a column of labels.", _OVER_GROUPS_FORM)
-        self.groupings.append((call.span, groups.name))
-        self._by = groups.code if groups.code.columns else None
+        # No code is above the last. Asking for that refuses labels that each part of a Dask frame numbers its own way.
+        self._by = arithmetic.minimum(groups.code, last_code_of(groups.name)) if groups.code.columns else None
         try:
             formula = self.number(call.operands[0])
         finally:

@@ -1,6 +1,8 @@
 """A model rewritten so that it means the same on some of the groups as on all."""
 
+import math
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from gridbayes.algebra.node import Node, in_order, node
@@ -54,11 +56,16 @@ def _over_rows(formulas: Iterable[Node]) -> list[Node]:
 def with_summaries_taken(model: BoundModel) -> Rebuilt:
     """Return the model with a number in place of each summary, such as `mean(x)`, which is of all groups' rows."""
     lowering = Lowering(model.structure.look_up)
+    needed = set(_over_rows(factor.per_row for factor in model.structure.factors))
 
     def taken(piece: Expression) -> Expression:
         if isinstance(piece, Call):
             if piece.function.name in SUMMARIES and len(piece.operands) == 1:
-                return Number(piece.span, float(evaluate([lowering.number(piece)], model.inputs)[0]))
+                summary = lowering.number(piece)
+                # One that is out of reach does no harm behind a default that the data has replaced.
+                with suppress(*[LimitError] * needed.isdisjoint(_over_rows([summary]))):
+                    return Number(piece.span, float(evaluate([summary], model.inputs)[0]))
+                return Number(piece.span, math.nan)
             piece = piece._replace(keywords=tuple((key, taken(value)) for key, value in piece.keywords))
         if isinstance(piece, Call | Items | Operation):
             return piece._replace(operands=tuple(map(taken, piece.operands)))
