@@ -102,12 +102,14 @@ class Space:
     Attributes:
         terms: Their sum is the log density where `allowed` holds. It leaves out `constants`, which the data fixes.
         prior_terms: Those of the terms that the priors and the Jacobians give.
+        noises: The coordinates that are standard normal whatever the others are, in a non-centred form.
         places: Each parameter's formula in coordinates.
     """
 
     def __init__(self, block: Block, ends: tuple[Ends, ...], centred: tuple[str, ...]) -> None:
         self.block = block
         self.axes: list[Axis] = []
+        self.noises: frozenset[Node] = frozenset()
         self.places: dict[Node, Node] = {}
         limits = limits_of(block)
         stretches, kept_inside = [], []

@@ -46,7 +46,7 @@ def standardised(space: Space) -> Space | None:
     other.terms, other.prior_terms = tuple(part for part in parts if part.free), frozenset()
     other.constants = (*space.constants, *(part for part in parts if not part.free))
     other.places = {leaf: substitute(place, moved) for leaf, place in space.places.items()}
-    other.axes = []
+    other.axes, other.noises = [], frozenset(chosen)
     for axis in space.axes:
         start, stride = (ZERO, ONE) if axis.coordinate in moved else (axis.start, axis.stride)
         if not (start.free | stride.free).isdisjoint(moved):

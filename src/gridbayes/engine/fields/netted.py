@@ -16,7 +16,7 @@ from gridbayes.engine.fields.field import switches_among
 from gridbayes.engine.fields.joint import Joint, Measure
 from gridbayes.engine.fields.net import Net
 from gridbayes.engine.fields.plan import CLOUD, GROWTH, LINES, Plan
-from gridbayes.engine.fields.sheaf import Sheaf, heading_for
+from gridbayes.engine.fields.sheaf import Sheaf, heading_for, moving_for
 from gridbayes.engine.fields.slices import BasinMarginal, sliced, through_a_combination
 from gridbayes.engine.formulas import is_stepwise, placed, with_constants
 from gridbayes.engine.lines.cuts import Course
@@ -178,7 +178,9 @@ class Netted(Joint):
             with self._unless_too_large((formula, LINES)):
                 chart = self.plan.chart(self._guide, last=heading_for(formula, self.plan.basins))
                 lay = self.plan.layer(self.level, LINES)
-                self._sheaves[formula] = Sheaf(self.plan.basins, chart, self.tolerance / 2**self.level, lay)
+                self._sheaves[formula] = Sheaf(
+                    self.plan.basins, chart, self.tolerance / 2**self.level, lay, moving_for(formula, self.field)
+                )
         return self._sheaves[formula]
 
     def probability(self, event: Node) -> Measured:

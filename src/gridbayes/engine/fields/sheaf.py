@@ -8,8 +8,10 @@ import numpy as np
 from gridbayes.algebra import ops
 from gridbayes.algebra.node import Node, in_order, variable
 from gridbayes.algebra.substitute import substitute_all
+from gridbayes.engine.fields.ascent import whitener
 from gridbayes.engine.fields.basins import Basins
 from gridbayes.engine.fields.chart import Chart
+from gridbayes.engine.fields.field import Field
 from gridbayes.engine.fields.joint import Measure
 from gridbayes.engine.fields.net import Lay
 from gridbayes.engine.lines.cuts import Course
@@ -32,9 +34,14 @@ LINE_COST, CUT_COST = 12_000, 1_500
 
 
 @lru_cache(maxsize=256)
-def _on_lines(formulas: tuple[Node, ...], coordinates: tuple[Node, ...]) -> tuple[Node, ...]:
-    moving = {x: _base(x) + _heading(x) * ALONG for x in coordinates}
-    return tuple(substitute_all(formulas, moving))
+def _on_lines(formulas: tuple[Node, ...], coordinates: tuple[Node, ...], moving: frozenset[Node]) -> tuple[Node, ...]:
+    places = {x: _base(x) + _heading(x) * ALONG if x in moving else _base(x) for x in coordinates}
+    return tuple(substitute_all(formulas, places))
+
+
+def moving_for(formula: Node, field: Field) -> frozenset[Node]:
+    """Return the coordinates that lines across a formula move in. Along noises alone, no row need be visited again."""
+    return field.space.noises & formula.free or frozenset(field.coordinates)
 
 
 def _base(x: Node) -> Node:
@@ -55,7 +62,9 @@ def heading_for(formula: Node, basins: Basins) -> Array:
         for part in parts
         if not (part.op and part.op.conditions and part.logical)
     )
-    steps = peaks.root @ np.hstack([np.eye(size), -np.eye(size)])
+    is_moving = np.array([x in moving_for(formula, field) for x in field.coordinates])
+    root = peaks.root if is_moving.all() else np.broadcast_to(np.diag(is_moving * 1.0), peaks.root.shape)
+    steps = root @ np.hstack([np.eye(size), -np.eye(size)])
     points = (peaks.centre[:, :, None] + steps).transpose(1, 0, 2).reshape(size, -1)
     heading = np.zeros((count, size))
     for values in field.values(margins, np.repeat(np.arange(count), 2 * size), points):
@@ -63,7 +72,8 @@ def heading_for(formula: Node, basins: Basins) -> Array:
         normal = _unit(up - down)
         heading += normal * np.where((normal * heading).sum(axis=1, keepdims=True) < 0, -1, 1)
     # A formula that is level at the peak still needs a heading, and one that is parallel to no axis is safest.
-    return _unit(np.where(heading.any(axis=1, keepdims=True), heading, np.sqrt(np.arange(1.0, size + 1))))
+    heading = np.where(heading.any(axis=1, keepdims=True), heading, np.sqrt(np.arange(1.0, size + 1)))
+    return _unit(heading if is_moving.all() else (whitener(peaks.root) @ root @ heading[:, :, None])[:, :, 0])
 
 
 def _unit(vectors: Array) -> Array:
@@ -80,11 +90,11 @@ def _oblique(size: int) -> Array:
 class Sheaf:
     """Lines along the chart's last axis, through the nodes that `lay` puts on its other axes."""
 
-    def __init__(self, basins: Basins, chart: Chart, tolerance: float, lay: Lay) -> None:
-        self.field = field = basins.field
+    def __init__(self, basins: Basins, chart: Chart, tolerance: float, lay: Lay, moving: frozenset[Node]) -> None:
+        self.field, self._moving = (field := basins.field), moving
         size = len(field.axes)
         self._chart, self._rule = chart, rule_of(21 if tolerance < 1e-5 else 17)
-        *terms, allowed = _on_lines((*field.terms, field.space.allowed), field.coordinates)
+        *terms, allowed = _on_lines((*field.terms, field.space.allowed), field.coordinates, moving)
         held = self._held(np.zeros(1, dtype=np.intp), np.zeros((size, 1)))
         self._line = Line(ALONG, tuple(terms), allowed, field.inputs, PLAIN_REACH, held)
         self.effort = Effort(0.03 * tolerance, floor=float(basins.peaks.height.max()) - size, most_panels=512)
@@ -119,7 +129,7 @@ class Sheaf:
 
     def _on_each(self, formula: Node, task: Callable[[Course], tuple[Array, Array]]) -> tuple[Array, Array]:
         if formula not in self._courses:
-            (moving,) = _on_lines((formula,), self.field.coordinates)
+            (moving,) = _on_lines((formula,), self.field.coordinates, self._moving)
             self._courses[formula] = [Course(batch, moving) for batch in self._batches]
         values, errors = zip(*in_parallel(task, self._courses[formula], least=4), strict=True)
         return np.concatenate(values, axis=1), np.concatenate(errors, axis=1)
