@@ -1,6 +1,6 @@
 """Numbers that carry their numerical error."""
 
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -30,7 +30,9 @@ class Estimate(float):
     __slots__ = ("error",)
     error: float
 
-    def __new__(cls, value: float, error: float) -> Self:
+    def __new__(cls, value: float, error: float | None = None) -> Self:
+        if error is None:  # `statistics` converts its results to the type of its inputs, and they are arithmetic too.
+            return cast(Self, float(value))
         estimate = super().__new__(cls, value)
         estimate.error = float(error)
         return estimate
@@ -46,7 +48,8 @@ class Estimate(float):
 class Estimates(np.ndarray[Any, np.dtype[np.float64]]):
     """An array of computed numbers, with an array of their errors in `error`.
 
-    Indexing keeps the errors. Arithmetic gives plain arrays, and other copies report an infinite error.
+    Indexing, `copy` and sorting keep the errors. Arithmetic gives plain arrays. Any other rearrangement, and any
+    change of a value, makes the error infinite.
     """
 
     error: Array
@@ -68,6 +71,30 @@ class Estimates(np.ndarray[Any, np.dtype[np.float64]]):
         values, error = np.asarray(self)[key], self.error[key]
         return Estimates(values, error) if isinstance(values, np.ndarray) else Estimate(values, error)
 
+    def __setitem__(self, key: Any, values: Any) -> None:
+        np.asarray(self)[key] = values
+        self.error = self.error.copy()
+        self.error[key] = getattr(values, "error", np.inf)
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+        for changed in (*options.get("out", ()), *inputs[: method == "at"]):
+            if isinstance(changed, Estimates):  # as in `estimates *= 100`
+                changed.error = np.broadcast_to(np.inf, changed.shape)
+        plain = {"out": tuple(map(_plain, options["out"]))} if "out" in options else {}
+        return getattr(ufunc, method)(*map(_plain, inputs), **options | plain)
+
+    def copy(self, order: Any = "C") -> Self:
+        return type(self)(np.asarray(self).copy(order), self.error)
+
+    def sort(self, axis: Any = -1, *arguments: Any, **options: Any) -> None:
+        self._rearrange(np.asarray(self).argsort(axis, *arguments, **options), axis)
+
+    def partition(self, kth: Any, axis: Any = -1, *arguments: Any, **options: Any) -> None:
+        self._rearrange(np.asarray(self).argpartition(kth, axis, *arguments, **options), axis)
+
+    def _rearrange(self, order: Indices, axis: int) -> None:
+        self[...] = Estimates(*(np.take_along_axis(x, order, axis) for x in (np.asarray(self), self.error)))
+
     def __repr__(self) -> str:
         return repr(np.asarray(self))
 
@@ -76,3 +103,7 @@ class Estimates(np.ndarray[Any, np.dtype[np.float64]]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (np.asarray(self), self.error)
+
+
+def _plain(operand: Any) -> Any:
+    return np.asarray(operand) if isinstance(operand, Estimates) else operand
