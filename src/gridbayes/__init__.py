@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from gridbayes import forks  # noqa: F401 (it must see the fork, whatever else is loaded by then)
 from gridbayes.errors import (
     AccuracyWarning,
     DataError,

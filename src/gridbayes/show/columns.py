@@ -1,15 +1,20 @@
 """The kinds of column that a table holds, and what each becomes for a reader and for a program."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gridbayes.estimate import Estimate, Estimates
+from gridbayes.estimate import Estimate, Estimates, Mask
 from gridbayes.show.characters import printable
 from gridbayes.show.digits import UNDEFINED, format_number
 from gridbayes.show.logs import LogEstimate, LogEstimates, beyond_a_double
+
+if TYPE_CHECKING:
+    import polars as pl
+
+NO_DATA = "no data"
 
 # None is a blank cell, and a NaN is an undefined one.
 Cell = float | str | None
@@ -63,15 +68,18 @@ def column_texts(column: Column, rows: Sequence[int], digits: int, spread: NDArr
     return [cell_text(column[row], digits, None if spread is None else spread[row]) for row in rows]
 
 
-def flatten(columns: Mapping[str, Column]) -> Fields:
+def flatten(columns: Mapping[str, Column], no_data: Mask | None = None) -> Fields:
     """Return each column followed by the companions that it needs.
 
     These are `_error` for estimates, `_log` and `_log_error` where a double cannot hold some number, and `_note`
-    where some cell of a column of numbers is a word or undefined.
+    where some cell of a column of numbers is a word or undefined, or its row has `no_data`.
     """
     fields: Fields = {}
     for name, column in columns.items():
-        for suffix, field in _fields(column).items():
+        own = _fields(column)
+        if no_data is not None and "_note" in own:
+            own["_note"] = np.where(no_data, NO_DATA, own["_note"])
+        for suffix, field in own.items():
             key = name + suffix
             while suffix and (key in columns or key in fields):
                 key += "_"
@@ -123,3 +131,14 @@ def records(fields: Fields) -> list[tuple[Any, ...]]:
             cells[np.isnan(field)], cells[field == np.inf], cells[field == -np.inf] = None, "inf", "-inf"
         lists.append(cells.tolist())
     return list(zip(*lists, strict=True))
+
+
+def as_polars(fields: Fields) -> "pl.DataFrame":
+    import polars as pl
+
+    return pl.DataFrame(
+        pl.Series(name, field, nan_to_null=True)
+        if field.dtype.kind in "biuf"
+        else pl.Series(name, field.tolist(), dtype=pl.String)
+        for name, field in fields.items()
+    )

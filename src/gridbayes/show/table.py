@@ -8,9 +8,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gridbayes.errors import GridBayesError, QueryError
+from gridbayes.estimate import Mask
 from gridbayes.show import formats
 from gridbayes.show.characters import printable, width
-from gridbayes.show.columns import Cell, ColumnLike, Fields, cell_text, column_texts, flatten, freeze, is_text, records
+from gridbayes.show.columns import (
+    NO_DATA,
+    Cell,
+    ColumnLike,
+    Fields,
+    as_polars,
+    cell_text,
+    column_texts,
+    flatten,
+    freeze,
+    is_text,
+    records,
+)
 from gridbayes.show.digits import DEFAULT_DIGITS, check_digits
 from gridbayes.show.files import FilePath, whole_file
 from gridbayes.show.logs import LogEstimates
@@ -84,7 +97,10 @@ class Table:
         importance: A number for each row. An abridged table keeps the rows where it is highest.
         digits: Significant digits to show, where the errors support them.
         sources: Files that `save` must never replace.
+        no_data: The rows that have nothing to estimate from. They say so in place of their numbers, which are NaN.
     """
+
+    _no_data: Mask | None = None
 
     def __init__(
         self,
@@ -97,6 +113,7 @@ class Table:
         importance: ArrayLike | None = None,
         digits: int = DEFAULT_DIGITS,
         sources: Iterable[FilePath] = (),
+        no_data: Mask | None = None,
     ) -> None:
         self._columns = {name: freeze(cells) for name, cells in columns.items()}
         lengths = {name: len(column) for name, column in self._columns.items()}
@@ -112,6 +129,7 @@ class Table:
         self._importance = None if importance is None else np.array(importance, dtype=np.float64)
         self._digits = check_digits(digits)
         self._sources = tuple(sources)
+        self._no_data = no_data
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -164,6 +182,7 @@ class Table:
         table._columns = {name: tuple(self._columns[name][row] for row in rows) for name in columns or self}
         table._spreads = {name: spread[list(rows)] for name, spread in self._spreads.items()}
         table._importance = None
+        table._no_data = None if self._no_data is None else self._no_data[list(rows)]
         return table
 
     def render(self, format: str) -> str:
@@ -189,14 +208,7 @@ class Table:
 
     def to_polars(self) -> "pl.DataFrame":
         """Return a Polars data frame, with each column of estimates followed by its errors."""
-        import polars as pl
-
-        return pl.DataFrame(
-            pl.Series(name, field, nan_to_null=True)
-            if field.dtype.kind in "biuf"
-            else pl.Series(name, field.tolist(), dtype=pl.String)
-            for name, field in self.fields().items()
-        )
+        return as_polars(self.fields())
 
     def to_pandas(self) -> "pd.DataFrame":
         """Return a pandas data frame, with each column of estimates followed by its errors."""
@@ -218,7 +230,7 @@ class Table:
 
     def fields(self) -> Fields:
         """Return flat arrays for programs: each column, and its companions such as `mean_error`."""
-        return flatten(self._columns)
+        return flatten(self._columns, self._no_data)
 
     def live_inputs(self) -> "LiveInputs | None":
         """Return what a spreadsheet needs to work the table out for itself, if it can."""
@@ -234,6 +246,9 @@ class Table:
         rows = self._screen_rows() if abridge and len(self) > SCREEN_ROWS else list(range(len(self)))
         texts = [column_texts(self._columns[name], rows, self._digits, self._spreads.get(name)) for name in self]
         body = [list(cells) for cells in zip(*texts, strict=True)]
+        numeric = [not is_text(column) for column in self._columns.values()]
+        for place in () if self._no_data is None else np.flatnonzero(self._no_data[rows]).tolist():
+            body[place] = [NO_DATA if is_number else text for text, is_number in zip(body[place], numeric, strict=True)]
         gaps = [place for place in range(1, len(rows)) if rows[place] > rows[place - 1] + 1]
         for place in reversed(gaps if len(gaps) <= MARKED_GAPS else []):
             body.insert(place, ["..."] * len(texts))
@@ -244,7 +259,7 @@ class Table:
             header=[printable(self._headings.get(name, name)) for name in self],
             body=body,
             footer=[cell_text(self._footer.get(name), self._digits) for name in self] if self._footer else None,
-            numeric=[not is_text(column) for column in self._columns.values()],
+            numeric=numeric,
             notes=notes,
         )
 

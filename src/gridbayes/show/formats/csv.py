@@ -6,6 +6,7 @@ import re
 from codecs import BOM_UTF8
 from typing import Any, BinaryIO
 
+from gridbayes.forks import polars_would_hang
 from gridbayes.show.columns import records
 from gridbayes.show.table import Table
 
@@ -30,7 +31,7 @@ def write(table: Table, file: BinaryIO, separator: str = ",") -> None:
 
 
 def _write_rows(table: Table, file: BinaryIO, separator: str) -> None:
-    if len(table) < POLARS_ROWS:
+    if len(table) < POLARS_ROWS or polars_would_hang():
         fields = table.fields()
         file.writelines(_line(row, separator) for row in [tuple(fields), *records(fields)])
         return
