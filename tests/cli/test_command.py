@@ -138,7 +138,7 @@ def test_a_warning_is_one_plain_line(command):
     ("arguments", "message"),
     [
         (["fit", MODEL, "y=23", "n=20"], "`y` is 23, above `n`, 20"),
-        (["fit", MODEL, "y=nan", "n=20"], "`nan` given for `y`"),
+        (["fit", MODEL, "y=nan", "n=20"], "`y` has no value"),
         (["fit", MODEL, "y=17", "n=1,000"], "could be one number or several"),
         (["fit", MODEL, "y=1,", "2", "n=20"], "`2` has no name"),
         (["fit", MODEL, "y=1", "y=2", "n=20"], "`y` twice"),

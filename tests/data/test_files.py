@@ -9,45 +9,13 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from gridbayes.data import File, Wanted, limits, load
+from gridbayes.data import File, limits, load
 from gridbayes.errors import DataError, LimitError
+from tests.data.reading import QUIZ, SAMPLE, plain
 
-QUIZ = Wanted(("name", "n"), ("theta", "y"), text=frozenset({"name"}), trials=(("y", "n"),))
-SAMPLE = Wanted((), ("mu", "y"))
 CLEAN = "name,y,n\n007,3,4\n정수빈,0,5\n한지우,6,6\n"
 EXPECTED = {"name": ["007", "정수빈", "한지우"], "y": [3, 0, 6], "n": [4, 5, 6]}
 ROWS = [list(EXPECTED), *zip(*EXPECTED.values(), strict=True)]
-
-
-def plain(dataset):
-    return {
-        name: [column.labels[int(code)] for code in column.values] if column.labels else column.values.tolist()
-        for name, column in dataset.columns.items()
-    }
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content, wanted=QUIZ, **options):
-        path = tmp_path / "quiz.csv"
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return load(File(path, **options), wanted)
-
-    return read
-
-
-@pytest.fixture
-def workbook(tmp_path):
-    def workbook(**sheets):
-        path = tmp_path / "quiz.xlsx"
-        with xlsxwriter.Workbook(path, {"default_date_format": "yyyy-mm-dd", "nan_inf_to_errors": True}) as book:
-            for name, rows in sheets.items():
-                sheet = book.add_worksheet(name)
-                for at, row in enumerate(rows):
-                    sheet.write_row(at + 2, 1, row)
-        return path
-
-    return workbook
 
 
 FORMS = {
@@ -109,7 +77,7 @@ def test_rows_that_only_resemble_totals_are_kept(read):
         (CLEAN.replace(",0,", ",none,"), r"quiz.csv, row 3 \(정수빈\): `none` in column `y` is not a number"),
         (CLEAN.replace(",0,", ",0x,"), "`0x` in column `y`"),
         (CLEAN.replace(",0,", ",no,"), "`no` in column `y`"),
-        (CLEAN.replace(",0,", ",NaN,"), "`NaN` in column `y`"),
+        (CLEAN.replace(",0,", ",inf,"), "`inf` in column `y` is not a finite"),
         (CLEAN.replace(",0,", ",,"), "row 3 .*`y` has no value"),
         (CLEAN.replace("6,6", "6,"), "row 4 .*`n` has no value"),
         (CLEAN.replace("6,6", ","), "row 4 .*has no value"),
@@ -142,7 +110,8 @@ def test_refusals_name_the_place_and_the_cause(read, content, message):
         ("y;x\n1.000;a\n", ",", [1000]),
         ("y;x\n1.000;a\n2,5;b\n", None, [1000, 2.5]),
         ("y;x\n1.000;a\n0.125;b\n", None, [1, 0.125]),
-        ('y,x\n"1,234.5",a\n12.5%,b\n', None, [1234.5, 0.125]),
+        ('y,x\n"1,234.5",a\n12.5,b\n', None, [1234.5, 12.5]),
+        ("y,x\n7%,a\n12.5%,b\n0,c\n", None, [0.07, 0.125, 0]),
         ("y\n1,5\n2\n", None, [1.5, 2]),
         ("y\n1.500\n", None, [1.5]),
         ("y\nYes\n no\nTRUE\n0\n", None, [1, 0, 1, 0]),
@@ -156,14 +125,6 @@ def test_a_place_is_the_row_that_a_spreadsheet_shows(read, tmp_path):
     dataset = read('Title\n\nname,y,n,x\na,1,2,"two\nlines"\n\nb,3,4\n')
     assert dataset.columns["y"].place(1) == f"{tmp_path / 'quiz.csv'}, row 6 (b)"
     assert (dataset.unused, dataset.sources) == (("x",), ((tmp_path / "quiz.csv").resolve(),))
-
-
-def test_two_samples_may_end_on_different_rows(read):
-    dataset = read("a,b\n1,4\n2,5\n3,\n", Wanted((), ("a", "b")))
-    assert plain(dataset) == {"a": [1, 2, 3], "b": [4, 5]}
-    assert "`b` ends at row 3" in dataset.notes[0]
-    with pytest.raises(DataError, match="row 3: `b` has no value"):
-        read("a,b\n1,4\n2,\n3,5\n", Wanted((), ("a", "b")))
 
 
 def test_options_settle_names_and_encodings(read):
@@ -198,7 +159,7 @@ def test_a_wide_sheet_counts_answers_for_a_binomial(read):
     assert plain(dataset) == {"name": ["a", "b"], "y": [2, 1], "n": [3, 1]}
     assert "not from the column" in dataset.notes[0]
     assert "not attempted" in dataset.notes[1]
-    with pytest.raises(DataError, match=r"row 2 \(a\): `q2` is 2"):
+    with pytest.raises(DataError, match=r"row 2 \(a\): `2` in column `q2` is not between 0 and 1"):
         read(WIDE.replace(",0,", ",2,"), wide="q1:q3=y")
 
 
@@ -296,11 +257,6 @@ def test_an_error_cell_in_a_workbook_is_never_taken_for_a_blank(workbook):
         load(File(workbook(Data=[["name", "q1", "q2"], ["Ani", 1, float("inf")]]), wide="q1:q2=y"), QUIZ)
     with pytest.raises(DataError, match="row 6: `#NUM!`"):
         load(workbook(Data=[["y"], [1], [2], [float("nan")]]), SAMPLE)
-
-
-def test_a_wide_row_with_no_answer_is_pointed_out(read):
-    dataset = read("name,q1,q2\nAni,1,0\nchecked on Monday\n", wide="q1:q2=y")
-    assert "row 3 (checked on Monday) has no filled cell" in dataset.notes[-1]
 
 
 def test_a_name_stored_in_pieces_is_the_same_name(read):

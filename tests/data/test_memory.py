@@ -32,7 +32,8 @@ def test_scalars_have_no_dimension_and_absent_names_are_left_to_the_model():
         (True, 1),
         (np.int8(3), 3),
         (range(3), [0, 1, 2]),
-        (["1e3", " -2.5", "−4", "7%", "1 000"], [1000, -2.5, -4, 0.07, 1000]),
+        (["1e3", " -2.5", "−4", "1 000"], [1000, -2.5, -4, 1000]),
+        (["7%", "0"], [0.07, 0]),
         (["Yes", "no", "TRUE", False, 1], [1, 0, 1, 0, 1]),
         ([Decimal("0.1"), 10**30], [0.1, 1e30]),
         (pd.Series([1, 2], dtype="Int64"), [1, 2]),
@@ -47,7 +48,7 @@ def test_values_become_floats(given, expected):
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        (float("nan"), "`nan` given for `y`"),
+        (float("nan"), "`y` has no value"),
         (10**400, "given for `y`"),
         ([1, np.inf], "row 2: `inf` in column `y`"),
         ([1, 2, None], "row 3: `y` has no value"),
@@ -57,7 +58,7 @@ def test_values_become_floats(given, expected):
         (["17", "no"], "row 2: `no`"),
         ("1,500", "`1,500`"),
         ([1j], "`1j`"),
-        (np.array(["2024-01-02"], "datetime64[D]"), "2024-01-02"),
+        (["3", "2024-01-02"], "2024-01-02"),
         (np.ones((2, 2)), "more than one dimension"),
         ([[1], [1, 2]], "more than one dimension"),
         ([], "`y` is empty"),
@@ -157,6 +158,8 @@ def test_parts_that_do_not_fit_are_refused(data, message):
 
 
 def test_a_mapping_loads_no_reader_of_files():
-    code = "import sys; from gridbayes.data import *; load({'y': ['1', '5%']}, Wanted(('y',), ())); print(*sys.modules)"
+    code = (
+        "import sys; from gridbayes.data import *; load({'y': ['1%', '5%']}, Wanted(('y',), ())); print(*sys.modules)"
+    )
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"polars", "pandas", "chardet", "fastexcel"} & set(modules)

@@ -101,7 +101,7 @@ def spoilt(column, cells):
 @pytest.mark.parametrize(
     ("model", "rows"),
     [
-        (SEPARATE, spoilt("k", {31: None, 59: None})),
+        (SEPARATE, spoilt("n", {3: None, 31: None, 59: None})),
         (SEPARATE, spoilt("k", {3: None}).assign(n=spoilt("n", {59: "many"})["n"])),
         (SEPARATE, spoilt("g", {40: " "})),
         (SEPARATE, spoilt("k", {20: 99, 59: 99})),
@@ -184,12 +184,23 @@ def test_a_workers_warning_reaches_the_user():
         gb.fit(SEPARATE, split(invented(30, 3)), tolerance=1e-13)["theta[1]"].mode()
 
 
+def test_unobserved_rows_and_dates_are_read_as_in_memory():
+    rows = invented(60, 5).assign(day=pd.date_range("2026-01-01", periods=60)[::-1]).astype({"k": float, "x": object})
+    rows.loc[[0, 30, 31, 32, 59], "k"], rows.loc[20, "x"] = np.nan, None
+    model = "b ~ normal(0, 0.1); k ~ binomial(n, inv_logit(b * (day + x)))"
+    spread, whole = (gb.fit(model, data, drop_missing=True) for data in (split(rows), rows))
+    agree(spread["b"].mean(), whole["b"].mean())
+    assert spread.notes == whole.notes
+    rows.loc[rows["g"] == 2, "k"] = np.nan
+    assert sorted(gb.fit(SEPARATE, split(rows)).summary()["g"].compute()) == ["0", "1", "3", "4"]
+
+
 def test_a_source_that_changes_is_refused_when_it_is_read_again():
     from gridbayes.data import Wanted, partitions
 
     first, second = (partitions._read({"y": "y"}, Wanted(("y",), ()), invented(size), 0) for size in (5, 6))
     with pytest.raises(gb.DataError, match="held other rows"):
-        partitions._partition({}, second, first.facts.checksums[0])
+        partitions._partition({}, {}, second, first.facts.checksum)
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ LETTERS = "p ~ beta(1, 1)\ny ~ choice(['a', 'b'], [p, 1 - p])"
 # The model, its data, the text that is underlined, and phrases of the message.
 MISTAKES = [
     (COIN, {"y": [1, 25, 3, 30], "n": 20}, "y ~ binomial(n, p)", "line 2", "row 2", "25, above `n`, 20", "1 more row"),
-    (COIN, {"y": [1, math.nan], "n": 20}, "y", "line 2", "row 2", "`nan`"),
+    (COIN, {"y": [1, math.inf], "n": 20}, "y", "line 2", "row 2", "`inf`"),
     (COIN, {"y": 1, "n": math.inf}, "n", "`inf`"),
     (COIN, {"y": ["a", "b"], "n": 3}, "y", "row 1", "`a`", "not a number"),
     (COIN, {"y": 1.5, "n": 3}, "y ~ binomial(n, p)", "1.5", "whole numbers"),

@@ -64,7 +64,11 @@ def _with_signed_values(arguments: Sequence[str]) -> list[str]:
     """Join `--range -3,3` into `--range=-3,3`, since argparse takes whatever starts with a minus for an option."""
     joined: list[str] = []
     for argument in arguments:
-        if joined and joined[-1] in ("--range", "--ask", "--prior") and argument[:1] == "-" != argument[1:2]:
+        if (
+            joined
+            and joined[-1] in ("--range", "--ask", "--prior", "--missing")
+            and argument[:1] == "-" != argument[1:2]
+        ):
             joined[-1] += f"={argument}"
         else:
             joined.append(argument)

@@ -1,7 +1,6 @@
 """The fit that a command line asks for, and what every report of one holds."""
 
 from argparse import Namespace
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -31,7 +30,7 @@ class Fitted:
         data: object = [*files, typed]
         wanted = outline.wanted
         if also_read is not None and also_read not in (*wanted.required, *wanted.optional, *wanted.defined):
-            data = load(data, replace(wanted, optional=(*wanted.optional, also_read), text=wanted.text | {also_read}))
+            data = load(data, wanted.beside(also_read))
         # A single fit keeps its closed form for the check. Groups have no such check, and pooling gains much by one.
         method = options.method or ("auto" if outline.key else "grid")
         first = fit(model, data, tolerance=options.tolerance, method=method, grid=size, range=ranges)

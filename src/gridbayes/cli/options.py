@@ -75,13 +75,18 @@ def add_method_and_reading(parser: argparse.ArgumentParser, without: Collection[
 
 def add_reading(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("reading files").add_argument
-    add("--sheet", help="a workbook's sheet, by name or number")
+    add("--sheet", action="append", help="a workbook's sheet, by name or number; repeat it to stack them, or say all")
     add("--encoding", help="a text file's encoding, such as cp949")
     add("--decimal", metavar="MARK", help="the decimal mark: . or ,")
+    add("--dates", metavar="ORDER", help="how to read 01/02/2026: dmy, mdy or ymd")
     add(
         "--column", metavar="NAME=HEADER", action="append", default=[], help="read NAME from another header; repeatable"
     )
-    add("--wide", metavar="FIRST:LAST=NAME", help="read a run of columns as NAME, as in q1:q20=correct")
+    add("--wide", metavar="COLUMNS=NAME", help='read several columns as NAME: q1:q20=correct or "q*=correct"')
+    add("--missing", metavar="TEXT", action="append", default=[], help="a cell that means no value; repeatable")
+    add("--drop-missing", action="store_true", help="leave out rows with a missing predictor")
+    add("--part-marks", metavar="HOW", help="round counts that are not whole: down, nearest or up")
+    add("--namesakes", metavar="HOW", help="for one name with several ids or classes: split or merge")
 
 
 def _adder(group: "argparse._ArgumentGroup", without: Collection[str]) -> Callable[..., None]:

@@ -57,6 +57,6 @@ def _new(options: Namespace) -> object:
     reading = copy(options)
     reading.data, reading.sheet, reading.column, reading.wide = options.new, None, [], None
     if all("=" in item for item in options.new):
-        reading.encoding = reading.decimal = None
+        return [values.typed_values(options.new, None)]
     files, typed = values.data_of(reading)
     return [*files, typed]

@@ -5,6 +5,7 @@ import os.path
 import re
 from argparse import Namespace
 from collections.abc import Iterable
+from dataclasses import fields
 from pathlib import Path
 
 from gridbayes.data import File
@@ -15,7 +16,8 @@ from gridbayes.language.questions import unwrapped
 from gridbayes.language.source import did_you_mean
 from gridbayes.model.texts import is_bare_name, ready_made
 
-_READING_OPTIONS = ("sheet", "encoding", "decimal", "column", "wide")
+_FILE_OPTIONS = tuple(field.name for field in fields(File) if field.name not in ("path", "columns"))
+_READING_OPTIONS = (*_FILE_OPTIONS, "column")
 question = unwrapped
 
 
@@ -46,10 +48,14 @@ def data_of(options: Namespace) -> tuple[list[File], dict[str, str | list[str]]]
             raise DataError(f"`{path}` has no name. Write values with no spaces, as in y=17 or y=3,0,2.")
     if not paths:
         refuse_options(options, _READING_OPTIONS, "applies to data files, and none is given")
-    reading = {name: getattr(options, name) for name in ("sheet", "encoding", "decimal", "wide")}
+    reading = {name: getattr(options, name) for name in _FILE_OPTIONS}
     columns = pairs(options.column, "--column", 'correct="Jumlah Benar"')
     files = [File(path, columns=columns, **reading) for path in paths]
-    return files, {name: cells(name, text, options.decimal) for name, text in pairs(typed, "The data", "y=17").items()}
+    return files, typed_values(typed, options.decimal)
+
+
+def typed_values(arguments: Iterable[str], decimal: str | None) -> dict[str, str | list[str]]:
+    return {name: cells(name, text, decimal) for name, text in pairs(arguments, "The data", "y=17").items()}
 
 
 def pairs(items: Iterable[str], where: str, example: str) -> dict[str, str]:
@@ -104,7 +110,7 @@ def refuse_options(options: Namespace, names: Iterable[str], reason: str) -> Non
     """Refuse options that would otherwise be ignored unsaid."""
     for name in names:
         if getattr(options, name) not in (None, "", []) and getattr(options, name) is not False:
-            raise QueryError(f"--{name} {reason}. Leave it out.")
+            raise QueryError(f"--{name.replace('_', '-')} {reason}. Leave it out.")
 
 
 def refuse_model_options(options: Namespace) -> None:
@@ -113,7 +119,7 @@ def refuse_model_options(options: Namespace) -> None:
 
 
 def _exists(path: str) -> bool:
-    return os.path.exists(path)  # noqa: PTH110 (Path's own raises on text too long for a file name)
+    return os.path.exists(os.path.expanduser(path))  # noqa: PTH110, PTH111 (Path's own raises on text too long for a file name)
 
 
 def _ends(text: str) -> tuple[float, float]:

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from gridbayes.data.columns import Column, Origin
-from gridbayes.data.labels import Labels
-from gridbayes.data.loading import stack
+from gridbayes.data.columns import Column, Origin, stack
+from gridbayes.data.labels import merged
 from gridbayes.estimate import Array
 
 MOST_LABELS = 1000
@@ -22,9 +21,8 @@ class Appended(Column):
 
     def __init__(self, earlier: Column, latest: Column) -> None:
         if earlier.labels is not None and latest.labels is not None:
-            codes = {label: code for code, label in enumerate(dict.fromkeys([*earlier.labels, *latest.labels]))}
-            recoded = np.array([codes[label] for label in latest.labels], dtype=float)[latest.values.astype(int)]
-            latest = Column(recoded, Labels(np.array(list(codes), dtype=object)), latest.origins)
+            codes, labels = merged([earlier.labels, latest.labels])
+            latest = Column(codes[len(earlier.labels) :][latest.values.astype(np.intp)], labels, latest.origins)
         self.latest, self.labels = latest, latest.labels
         self._pieces: tuple[Column, ...] = (earlier, latest)
         self._size = earlier.shape[0] + latest.shape[0]

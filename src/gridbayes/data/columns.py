@@ -1,14 +1,20 @@
 """What reading yields: checked columns that remember where each row came from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from gridbayes.algebra.remote.column import RemoteColumn
-from gridbayes.data.labels import Labels
-from gridbayes.estimate import Array, Indices
+from gridbayes.data.labels import Labels, as_first_seen, encode_texts, merged
+from gridbayes.errors import DataError
+from gridbayes.estimate import Array, Indices, Mask
 
 if TYPE_CHECKING:
     from pathlib import Path
+
+    from gridbayes.data.roster import Roster
 
 
 @dataclass(slots=True)
@@ -27,7 +33,7 @@ class Origin:
     def place(self, row: int) -> str:
         place = f"row {self.skipped + row + 1 if self.numbers is None else self.numbers[row]}"
         if self.names and self.names.labels and row < len(self.names.values):
-            place += f" ({self.names.labels[int(self.names.values[row])]})"
+            place += f" ({name})" if (name := self.names.labels[int(self.names.values[row])]) else ""
         return f"{self.source}, {place}" if self.source else place
 
     def take(self, rows: Indices) -> "Origin":
@@ -74,8 +80,46 @@ class Column:
             row -= origin.size
         return ""
 
+    def origins_of(self, rows: Indices) -> tuple[Origin, ...]:
+        """Return the origins of some rows, which are in rising order."""
+        ends = np.cumsum([origin.size for origin in self.origins])
+        return tuple(
+            origin.take(rows[(rows >= end - origin.size) & (rows < end)] - (end - origin.size))
+            for origin, end in zip(self.origins, ends, strict=True)
+        )
 
-@dataclass(slots=True)
+    def take(self, rows: Indices) -> "Column":
+        """Return some rows, which are in rising order, with only the labels that they use."""
+        if self.labels is None:
+            return Column(self.values[rows], None, self.origins_of(rows))
+        codes, used = as_first_seen(self.values[rows].astype(np.intp))
+        return Column(codes, self.labels.take(used), self.origins_of(rows))
+
+    def relabelled(self, texts: Sequence[str]) -> "Column":
+        """Return the column with a text in place of each label. Labels that get the same text become one."""
+        codes, labels = encode_texts(texts)
+        return Column(np.asarray(codes[self.values.astype(np.intp)]), labels, self.origins)
+
+
+def stack(columns: Sequence[Column]) -> Column:
+    """Return the columns one after another, with their labels coded afresh."""
+    if len(columns) == 1:
+        return columns[0]
+    if any(column.is_remote for column in columns):
+        raise DataError(
+            "A Dask frame stacks with no other table. Join them with `dask.dataframe.concat`, and fit that."
+        )
+    origins = tuple(origin for column in columns for origin in column.origins)
+    if not (several := [column.labels for column in columns if column.labels]):
+        return Column(np.concatenate([column.values for column in columns]), None, origins)
+    codes, labels = merged(several)
+    recodings = np.split(codes, np.cumsum([len(own) for own in several])[:-1])
+    pieces = [new[column.values.astype(np.intp)] for new, column in zip(recodings, columns, strict=True)]
+    return Column(np.concatenate(pieces), labels, origins)
+
+
+# With no slots, one that was pickled before it had a field reads that field's default.
+@dataclass
 class Dataset:
     """The data that a model asked for.
 
@@ -84,9 +128,17 @@ class Dataset:
         unused: Names in the data that the model did not ask for.
         notes: What the user must be told about how the data was read.
         sources: The files read, resolved, so that output never overwrites one.
+        roster: Everyone in the grouping column, if some have no observed row or other columns identify them.
+        day_zero: The moment from which dates are counted in days, in seconds since 1970.
+        kept: Which of the given rows the columns hold, if they all lost the same ones to missing values.
+        drop_missing: Whether rows with a missing predictor are left out, in updates too.
     """
 
     columns: dict[str, Column]
     unused: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     sources: "tuple[Path, ...]" = ()
+    roster: "Roster | None" = None
+    day_zero: float | None = None
+    kept: Mask | None = None
+    drop_missing: bool = False

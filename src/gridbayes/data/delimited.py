@@ -45,7 +45,7 @@ def read_delimited(utf8: bytes, source: str, wanted: Wanted, file: File) -> Tabl
     # Between commas a bare number has one reading, so Polars may convert it while it parses.
     plain = wanted.match(headers, file.columns) if separator == "," and file.decimal != "," else {}
     numeric = [str(positions[0]) for name, positions in plain.items() if name not in wanted.text]
-    cells = _parse(_mend_quotes(body, separator), separator, numeric)
+    cells = _parse(_mend_quotes(body, separator, width), separator, numeric)
     table = Table(source, headers, cells, np.arange(at + 2, at + 2 + len(cells)), separator)
     if cells.to_series(width).count() and not (fits := table.blank([width])).all():
         raise DataError(
@@ -75,14 +75,34 @@ def _first_rows(lines: list[bytes], separator: str) -> tuple[list[list[str]], li
     return rows, line_counts
 
 
-def _mend_quotes(body: bytes, separator: str) -> bytes:
-    """Quote each field that has a stray quote mark, as in `5" nail`, where Polars would run rows together."""
+def _mend_quotes(body: bytes, separator: str, width: int) -> bytes:
+    """Quote each field that has a stray quote mark, as in `5" nail` or a ditto, where Polars would join rows."""
     if b'"' not in body:
         return body
-    text = body.decode()
-    ends, quoted = rf"\x{ord(separator):02x}\n", '"[^"]*(?:""[^"]*)*"'
-    field = rf'(?:{quoted}\r?|[^"{ends}]*)'
+    text, own = body.decode(), rf"\x{ord(separator):02x}"
+    ends, quoted = rf"{own}\n", '"[^"]*(?:""[^"]*)*"'
+    # What lies between two stray marks has the separators of a whole row, and so a line break, or at least a tab.
+    inner = r'[^"\n\t]' if separator == "\t" else r'[^"\n]'
+    field = rf'(?:"{inner}*(?:""{inner}*)*"\r?|[^"{ends}]*)'
     if pl.Series([text]).str.contains(rf"\A{field}(?:[{ends}]{field})*\z").item():
         return body
-    with_quotes = rf'(?<=[{ends}])(?: *({quoted}) *(?=[\r{ends}]|\Z)|([^"{ends}]*"[^\r{ends}]*))'
-    return re.sub(with_quotes, lambda found: found[1] or '"' + found[2].replace('"', '""') + '"', text).encode()
+    number = re.compile(rf"[{ends}] *[-+]?\d[\d.,]*%? *[{ends}\r]")
+    whole, stray = re.compile(rf" *({quoted}) *(?=[\r{ends}]|\Z)"), re.compile(rf"[^\r{ends}]*")
+
+    def holds_cells(inside: str) -> bool:
+        if "\n" in inside:
+            return inside.count(separator) >= width - 1 and number.search(inside) is not None
+        return separator == "\t" and "\t" in inside and (inside == '"\t"' or number.search(inside) is not None)
+
+    pieces, done = [], 0
+    for start in (found.start() for found in re.finditer(rf'(?<=[{ends}])[^"{ends}]*"', text)):
+        if start < done:
+            continue
+        if (found := whole.match(text, start)) and not holds_cells(found[1]):
+            pieces += [text[done:start], found[1]]
+        else:
+            found = stray.match(text, start)
+            assert found is not None
+            pieces += [text[done:start], '"' + found[0].replace('"', '""') + '"']
+        done = found.end()
+    return "".join([*pieces, text[done:]]).encode()

@@ -1,108 +1,142 @@
-"""A table to the checked columns that a model wants."""
+"""A table to the columns that a model wants."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from gridbayes.data.cells import read_numbers
-from gridbayes.data.columns import Column, Dataset, Origin
-from gridbayes.data.labels import encode_series
-from gridbayes.data.margins import drop_layout, drop_totals
-from gridbayes.data.numerals import bad_value
-from gridbayes.data.request import File, Wanted, option
+from gridbayes.data.clues import clue_positions
+from gridbayes.data.columns import Column, Origin
+from gridbayes.data.labels import Labels, encode_series
+from gridbayes.data.margins import drop_layout
+from gridbayes.data.part import Part, role_of, row_words
+from gridbayes.data.questions import Questions, question_at, questions_in, split_wide
+from gridbayes.data.request import QUESTION, File, Wanted, fold, listing, option
+from gridbayes.data.spellings import WORKBOOK_FAULTS, Reading, Role
+from gridbayes.data.summaries import drop_summaries
 from gridbayes.data.table import Table
-from gridbayes.data.wide import count_answers, row_for_each_cell, wide_columns
+from gridbayes.data.wide import Marks, as_laid_out, out_of
 from gridbayes.errors import DataError
-from gridbayes.estimate import Array, Mask
+from gridbayes.estimate import Array
 
 SPREADSHEET_ERROR = r"^#(N/A|[A-Z/0_]+[!?])$"
 
 
-def extract(table: Table, wanted: Wanted, file: File, notes: list[str]) -> Dataset:
-    """Return the wanted columns of `table`, and add to `notes` what the user must be told."""
-    found = wanted.locate(table.headers, file.columns, table.source)
-    wide_name, wide = wide_columns(table, file.wide, wanted) if file.wide else ("", range(0))
-    trials_name = dict(wanted.trials).get(wide_name)
-    for name in (wide_name, trials_name):
-        if name in found:
-            notes.append(f"{table.source}: `{name}` comes from the wide columns, not from the column of that name.")
-            del found[name]
-    unused = tuple(name for at, name in enumerate(table.headers) if name and at not in [*found.values(), *wide])
+def extract(table: Table, wanted: Wanted, file: File, notes: list[str]) -> Part:
+    """Return the wanted columns of `table`, with `notes` and what else the user must be told."""
+    if questions := _questions(table, wanted, file):
+        layout = questions.layout
+        file = replace(file, missing=[*file.each("missing"), *layout.missing, *layout.unanswered])
+        table = as_laid_out(table, layout, wanted, file, notes)
+    for header, label in table.about.items():
+        if wanted.reading(header, file):
+            table = table.with_column(header, pl.repeat(label, len(table), eager=True))
+    found = _located(table, wanted, file, questions, notes)
+    wide = [question.position for question in questions.each] if questions else []
+    unused = tuple(name for at, name in enumerate(table.headers) if name and at not in {*found.values(), *wide})
+    part = Part(table.source, file, unused=unused, notes=notes)
     if not (found or wide):
-        return Dataset({}, unused)
+        return part
 
     text = {name: at for name, at in found.items() if name in wanted.text}
     numeric = {name: at for name, at in found.items() if name not in text}
-    text_positions, positions = list(text.values()), [*numeric.values(), *wide]
+    roles = {at: role_of(name, wanted) for name, at in numeric.items()}
+    if questions:
+        is_marked = bool(wanted.trials_of(questions.name)) or questions.name in wanted.binary
+        roles |= dict.fromkeys(wide, Role(is_count=questions.name in wanted.counts, has_marks=is_marked))
     if table.laid_out:
-        table = drop_layout(table, positions, text_positions, notes)
+        table = drop_layout(table, list(roles), list(text.values()), notes)
+    table, points_row = drop_summaries(table, list(roles), list(text.values()), file, notes)
     if not len(table):
         raise DataError(f"{table.source} has a header and no rows. Add at least one row of values.")
-    table = drop_totals(table, positions, text_positions, file.decimal, notes)
 
-    lengths = _lengths(table, found, wanted, notes) if table.laid_out and not wide else {}
-    columns = {name: _labels(table[: lengths.get(name)], at) for name, at in text.items()}
-    origin = Origin(len(table), table.source, table.numbers, next(iter(columns.values()), None))
-    numbers = read_numbers(table, positions, file.decimal, notes)
-    for name, at in numeric.items():
-        columns[name] = Column(numbers[at][: lengths.get(name)])
-        _check_cells(table, origin, at, ~np.isfinite(columns[name].values))
-    if numeric and not notes and all(_ends_in_sum(columns[name].values) for name in numeric):
-        notes.append(f"{origin.place(len(table) - 1)} is the sum of the rows above it. If it is a total, remove it.")
-    columns = {
-        name: replace(column, origins=(replace(origin, size=len(column.values)),)) for name, column in columns.items()
-    }
-    if wide:
-        for at in wide:
-            _check_cells(table, origin, at, ~np.isfinite(numbers[at]) & ~table.blank([at]))
-        cells = np.column_stack([numbers[at] for at in wide])
-        if trials_name:
-            columns |= count_answers(table, origin, wide, cells, (wide_name, trials_name), notes)
-        else:
-            columns = row_for_each_cell(columns, origin, cells, wide_name, notes)
-    return Dataset(columns, unused)
-
-
-def _lengths(table: Table, found: dict[str, int], wanted: Wanted, notes: list[str]) -> dict[str, int]:
-    """Return the lengths of the columns that may end early because they are a shorter sample.
-
-    Each must end with an observed column, while another observed column runs on to the last row. Were the two
-    one sample with a value missing, a statement would hold both lengths, and the model refuses that.
-    """
-    last_row = table[-1:]
-    short = {name: at for name, at in found.items() if last_row.blank([at])[0]}
-    lengths = {name: len(table) - int(table.blank([at])[::-1].argmin()) for name, at in short.items()}
-    observed = {lengths.get(name, len(table)) for name in wanted.optional if name in found}
-    if len(table) not in observed or not observed.issuperset(lengths.values()):
-        return {}
-    for name, length in lengths.items():
-        notes.append(f"{table.source}: `{name}` ends at row {table.numbers[length - 1]}, a sample of {length}.")
-    return lengths
+    origin = Origin(len(table), table.source, table.numbers)
+    for name, position in text.items():
+        _add_labels(part, name, table, position, origin)
+        origin.names = origin.names or replace(part.columns[name], origins=())
+    readings = read_numbers(table, roles, file, notes)
+    _add_numbers(part, table, numeric, readings, origin)
+    for name, position in numeric.items():
+        if trials := wanted.trials_of(name):
+            stated = out_of(question_at(position, table.headers[position]), points_row, file.decimal)
+            own = readings[position].out_of
+            if own is not None or (np.isfinite(stated) and trials not in found):
+                part.add_totals(
+                    name, trials, np.full(len(table), stated) if own is None else np.nan_to_num(own, nan=stated)
+                )
+    for position in clue_positions(table.headers, found, wanted):
+        if (
+            (cells := table.cells.to_series(position)).dtype == pl.String
+            or cells.dtype.is_numeric()
+            or cells.dtype == pl.Date
+        ):
+            part.clues[table.headers[position]] = Labels(cells if cells.dtype == pl.String else table.text(position))
+    if questions:
+        Marks(table, questions, readings, points_row, part).add_to_part(origin, wanted)
+    part.round_part_marks(wanted)
+    return part
 
 
-def _labels(table: Table, position: int) -> Column:
-    texts = table.text(position)
-    origin, header = Origin(len(table), table.source, table.numbers), table.headers[position]
-    if table.cells.dtypes[position].is_float():
-        texts = texts.replace("NaN", "")
-    if (blank := texts == "").any():
-        raise bad_value(origin.place(blank.arg_true()[0]), header, None)
-    if texts.str.starts_with("#").any() and (errors := texts.str.contains(SPREADSHEET_ERROR)).any():
-        row = errors.arg_true()[0]
-        raise DataError(f"{origin.place(row)}: `{header}` holds the spreadsheet error {texts[row]}. Mend its formula.")
-    return Column(*encode_series(texts))
+def _questions(table: Table, wanted: Wanted, file: File) -> Questions | None:
+    questions = questions_in(table.headers, wanted, file)
+    if file.wide:
+        first, last, name = split_wide(file.wide)
+        if name not in wanted.required + wanted.optional or name in wanted.text:
+            raise DataError(f"{table.source}: the model reads no numbers named `{name}`. Correct {option('wide')}.")
+        if questions is None:
+            absent = next((end for end in (first, last) if fold(end) not in map(fold, table.headers)), first)
+            raise DataError(
+                f"{table.source}: there is no column `{absent}` among {listing(table.headers)}. "
+                f"Correct {option('wide')}."
+            )
+    return questions
 
 
-def _check_cells(table: Table, origin: Origin, position: int, bad: Mask) -> None:
-    if bad.any():
-        row = int(bad.argmax())
-        cell = table.text(position)[row]
-        has_mark = cell.replace(",", "").replace(".", "").lstrip("-").isdecimal()
-        advice = f", or give the decimal mark with {option('decimal')}" if has_mark else ""
-        raise bad_value(origin.place(row), table.headers[position], cell, advice)
+def _located(table: Table, wanted: Wanted, file: File, questions: Questions | None, notes: list[str]) -> dict[str, int]:
+    """Return the position of each name that has a column of its own."""
+    if questions is None:
+        return wanted.locate(table.headers, file.columns, table.source)
+    wide = {question.position for question in questions.each}
+    headers = ["" if at in wide else header for at, header in enumerate(table.headers)]
+    filled = (questions.name, wanted.trials_of(questions.name))
+    # The wide columns supply these, so the table need have no header for them.
+    supplied = {*filled, *([] if QUESTION in map(fold, headers) else [wanted.reading(QUESTION, file)])}
+    found = wanted.locate(headers, {x: y for x, y in file.columns.items() if x not in supplied}, table.source)
+    for name in (name for name in filled if name in found):
+        notes.append(f"{table.source}: `{name}` comes from the wide columns, not from the column of that name.")
+    return {name: position for name, position in found.items() if name not in filled}
+
+
+def _add_labels(part: Part, name: str, table: Table, position: int, origin: Origin) -> None:
+    texts, header = table.text(position), table.headers[position]
+    column = Column(*encode_series(texts), (origin,))
+    assert column.labels is not None
+    if (distinct := column.labels.to_polars()).str.starts_with("#").any():
+        for error in distinct.filter(distinct.str.contains(SPREADSHEET_ERROR)):
+            words, advice = WORKBOOK_FAULTS.get(error, (f"holds the spreadsheet error {error}", "Mend its formula."))
+            place = Column(column.values, None, (replace(origin, names=None),))
+            rows = (texts == error).arg_true().to_numpy()
+            part.faults.add(rows, row_words(place, f"`{header}` {words}."), advice)
+    part.add_labels(name, header, column, column.labels.blank >= 0)
+
+
+def _add_numbers(
+    part: Part, table: Table, numeric: Mapping[str, int], readings: Mapping[int, Reading], origin: Origin
+) -> None:
+    for name, position in numeric.items():
+        reading = readings[position]
+        part.add_numbers(name, column := Column(reading.values, None, (origin,)), reading.form)
+        if reading.problems:
+            part.add_problems(name, table.headers[position], column, reading, table.text(position))
+    if numeric and not part.notes and all(_ends_in_sum(part.columns[name].values) for name in numeric):
+        part.notes.append(
+            f"{origin.place(len(table) - 1)} is the sum of the rows above it. If it is a total, remove it."
+        )
 
 
 def _ends_in_sum(values: Array) -> bool:
     return len(values) > 3 and bool(
-        values[-1] > values[:-1].max() and np.isclose(values[-1], values[:-1].sum(), 1e-9, 0)
+        values[-1] > np.nanmax(values[:-1], initial=0) and np.isclose(values[-1], np.nansum(values[:-1]), 1e-9, 0)
     )

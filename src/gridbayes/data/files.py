@@ -1,39 +1,36 @@
-"""A path to checked columns: the format and the decoding."""
+"""A path to parts: the format and the decoding."""
 
 import re
 import sys
+from collections.abc import Sequence
 from dataclasses import replace
+from os.path import expanduser
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from gridbayes.data import limits
-from gridbayes.data.columns import Dataset
 from gridbayes.data.delimited import read_delimited
 from gridbayes.data.extract import extract
-from gridbayes.data.memory import read_values
-from gridbayes.data.records import read_json
+from gridbayes.data.packed import is_packed, unpacked
+from gridbayes.data.part import Part
 from gridbayes.data.request import File, Wanted, option
 from gridbayes.data.table import Table
 from gridbayes.errors import DataError
+from gridbayes.forks import fork_safe
 
 
-def read_file(file: File, wanted: Wanted) -> Dataset:
-    """Return the wanted columns of a file, whose format is told by its content."""
-    path = None if file.path == "-" else Path(file.path)
-    source = str(path or "standard input")
-    notes: list[str] = []
-    content = _parse(_read_bytes(path, source), source, wanted, file, notes)
-    if isinstance(content, Table):
-        with np.errstate(all="ignore"):  # The search for totals adds up whatever the cells hold.
-            dataset = extract(content, wanted, file, notes)
-    elif file.wide:
-        raise DataError(f"{source} is not a list of rows, so {option('wide')} cannot apply. Leave it out.")
-    else:
-        dataset = read_values(list(content), list(content.values()), wanted, file.columns, source)
-    return replace(dataset, notes=tuple(notes), sources=(path.resolve(),) if path else ())
+def read_file(file: File, wanted: Wanted, among: Sequence[File]) -> list[Part]:
+    """Return the wanted columns of a file, with a part for each sheet that is read. It is one `among` several."""
+    path = None if file.path == "-" else Path(expanduser(file.path))  # noqa: PTH111 (Path's own raises for no such user)
+    source = str(Path(file.path)) if path else "standard input"
+    # A file's folders are private, so they are part of its label only where they tell it from another.
+    name = Path(source).name
+    label = name if sum(Path(other.path).name == name for other in among) <= 1 else source
+    parts = _read_parts(_read_bytes(path, source), source, label, wanted, replace(file, path=source))
+    parts[0].sources = (path.resolve(),) if path else ()
+    return parts
 
 
 def _read_bytes(path: Path | None, source: str) -> bytes:
@@ -49,44 +46,38 @@ def _read_bytes(path: Path | None, source: str) -> bytes:
     return raw
 
 
-def _parse(raw: bytes, source: str, wanted: Wanted, file: File, notes: list[str]) -> Table | dict[str, Any]:
+@fork_safe
+def _read_parts(raw: bytes, source: str, label: str, wanted: Wanted, file: File) -> list[Part]:
+    notes: list[str] = []
     try:
-        if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-            return _parse_workbook(raw, source, wanted, file, notes)
-        if raw.startswith(b"PAR1\x15"):
-            scan = pl.scan_parquet(raw)
-            rows = scan.select(pl.len()).collect().item()
-            limits.check_cells(source, rows, len(scan.collect_schema()), limits.MOST_CELLS)
-            cells = scan.collect()
-            return Table(source, cells.columns, cells, np.arange(1, len(cells) + 1), laid_out=False)
-        utf8 = _to_utf8(raw, source, file.encoding, notes)
-        if source.lower().endswith((".json", ".jsonl")) or re.match(rb'\s*(\[\s*)?\{\s*"', utf8):
-            limits.check_size(source, len(utf8), limits.MOST_JSON_BYTES, "JSON")
-            return read_json(utf8.decode(), source, wanted)
-        return read_delimited(utf8, source, wanted, file)
+        content = _parse(unpacked(raw, source) if is_packed(raw) else raw, source, wanted, file, notes)
+        if isinstance(content, Part):
+            return [replace(content, notes=[*notes, *content.notes])]
+        tables = [replace(table, about={"file": label, **table.about}) for table in content]
+        with np.errstate(all="ignore"):  # The search for totals adds up whatever the cells hold.
+            return [extract(table, wanted, file, [] if at else notes) for at, table in enumerate(tables)]
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, UnicodeError) as error:
-        raise _damaged(source, error) from None
+        raise limits.damaged(source, error) from None
 
 
-def _parse_workbook(raw: bytes, source: str, wanted: Wanted, file: File, notes: list[str]) -> Table:
-    # These imports would slow the start of every other format.
-    import zlib
-    from zipfile import BadZipFile
+def _parse(raw: bytes, source: str, wanted: Wanted, file: File, notes: list[str]) -> list[Table] | Part:
+    """Return a file's tables, or the part itself if it is not in rows. The format is told by the content."""
+    # Each reader is loaded here, since it would slow the start of every other format.
+    if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        from gridbayes.data.workbooks import read_workbook
 
-    from fastexcel import FastExcelError
+        return read_workbook(raw, source, wanted, file, notes)
+    if raw.startswith(b"PAR1\x15"):
+        from gridbayes.data.parquet import read_parquet
 
-    from gridbayes.data.archive import prepared
-    from gridbayes.data.workbook import read_workbook
+        return [read_parquet(raw, source, wanted, file)]
+    utf8 = _to_utf8(raw, source, file.encoding, notes)
+    if re.search(r"\.jsonl?(\.\w+)?$", source.lower()) or re.match(rb'\s*(\[\s*)?\{\s*"', utf8):
+        from gridbayes.data.records import read_json
 
-    try:
-        return read_workbook(prepared(raw, source) if raw.startswith(b"PK") else raw, source, wanted, file, notes)
-    except (BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, FastExcelError) as error:
-        raise _damaged(source, error) from None
-
-
-def _damaged(source: str, error: BaseException) -> DataError:
-    cause = str(error).partition("\n")[0]
-    return DataError(f"{source} cannot be read ({cause:.120}). Save it again as CSV, xlsx, Parquet or JSON.")
+        limits.check_size(source, len(utf8), limits.MOST_JSON_BYTES, "JSON")
+        return content if isinstance(content := read_json(utf8.decode(), source, wanted, file), Part) else [content]
+    return [read_delimited(utf8, source, wanted, file)]
 
 
 def _to_utf8(raw: bytes, source: str, stated: str | None, notes: list[str]) -> bytes:

@@ -1,6 +1,7 @@
 """Text columns as codes into their distinct labels."""
 
 from collections.abc import Iterator, Sequence
+from numbers import Number
 from typing import TYPE_CHECKING, Any, overload
 from unicodedata import normalize
 
@@ -8,12 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gridbayes.data.request import fold
-from gridbayes.estimate import Array
+from gridbayes.estimate import Array, Indices
+from gridbayes.forks import polars_would_hang
 
 if TYPE_CHECKING:
     import polars as pl
 
 DECOMPOSED = r"[\p{M}\u1160-\u11ff]"  # combining marks, and the later parts of a Hangul syllable
+# From here on, Polars repays the time that it takes to load.
+POLARS_LABELS = 100_000
 
 
 class Labels(Sequence[str]):
@@ -39,8 +43,36 @@ class Labels(Sequence[str]):
     def __repr__(self) -> str:
         return f"Labels({list(self[:10])}{' ...' if len(self) > 10 else ''})"
 
+    def __getstate__(self) -> dict[str, Any]:
+        # Polars' own pickling hangs in a forked process.
+        return vars(self) | {"_distinct": np.asarray(self._distinct)}
+
     def index(self, value: Any, start: int = 0, stop: int | None = None) -> int:
         return start + list(self[start:stop]).index(value)
+
+    @property
+    def blank(self) -> int:
+        """The code of the empty label, which stands for a missing one, or -1."""
+        distinct = self._usable
+        if not isinstance(distinct, np.ndarray):
+            return int((distinct == "").arg_true()[0]) if distinct.str.len_bytes().min() == 0 else -1
+        found = np.flatnonzero(distinct == "") if distinct.dtype == object else ()
+        return int(next(iter(found), -1))
+
+    def repeat_those_of(self, others: Indices) -> bool:
+        """Say whether each of these cells, which were kept without encoding, is sure to equal that of another row."""
+        cells = self._usable
+        if isinstance(cells, np.ndarray):
+            return cells.dtype != object and bool((cells == cells[others]).all())
+        return bool(cells.eq_missing(cells[others]).all())
+
+    def take(self, codes: Indices) -> "Labels":
+        return Labels(self._usable[codes])
+
+    def encoded(self) -> "tuple[Array, Labels]":
+        """Return codes and distinct labels, where these are a column's cells that were kept without that work."""
+        cells = self._usable
+        return encode_cells(cells) if isinstance(cells, np.ndarray) else encode_series(cells.fill_null(""))
 
     def lookalikes(self) -> tuple[str, str] | None:
         """Return two of the first 1,000 labels that differ only in case or spacing, if any do."""
@@ -56,10 +88,41 @@ class Labels(Sequence[str]):
 
         return pl.Series(self._distinct).cast(pl.String)
 
+    @property
+    def _usable(self) -> "NDArray[Any] | pl.Series":
+        return np.asarray(self._distinct) if polars_would_hang() else self._distinct
+
+
+def merged(several: Sequence[Labels]) -> tuple[Array, Labels]:
+    """Return the labels of several columns as one set, and the new code of each in turn. The first keep theirs."""
+    if sum(map(len, several)) >= POLARS_LABELS and not polars_would_hang():
+        import polars as pl
+
+        return encode_series(pl.concat([labels.to_polars() for labels in several]))
+    texts = [label for labels in several for label in labels]
+    if all(text.casefold() in ("true", "false", "") for text in texts):  # Each program spells these its own way.
+        first = {text.casefold(): text for text in reversed(texts)}
+        texts[len(several[0]) :] = [first[text.casefold()] for text in texts[len(several[0]) :]]
+    return encode_texts(texts)
+
+
+def encode_cells(cells: NDArray[Any]) -> tuple[Array, Labels]:
+    """Do as `encode_texts` does, for values of any type. One that is missing gets the empty label."""
+    if cells.dtype.kind in "iu":
+        return encode_integers(cells)
+    items = cells.tolist() if cells.dtype.kind in "OU" else cells
+    return encode_texts([item if type(item) is str and item.strip() else spell(item) for item in items])
+
 
 def spell(value: object) -> str:
-    """Return a value as a label. A float that holds a whole number loses its `.0`, as in a spreadsheet."""
-    return str(value).removesuffix(".0") if isinstance(value, float | np.floating) else str(value)
+    """Return a value as text, which is empty if it is missing. A whole float loses its `.0`, as in a spreadsheet."""
+    text = value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+    if isinstance(value, str | bytes):
+        return text if text.strip() else ""
+    # pandas has its own markers, which are told by their spelling so that pandas need not be loaded.
+    if text.lower() in (("nan",) if isinstance(value, Number) else ("none", "<na>", "nat")):
+        return ""
+    return text.removesuffix(".0") if isinstance(value, float | np.floating) else text
 
 
 def encode_texts(texts: Sequence[str]) -> tuple[Array, Labels]:
@@ -74,11 +137,17 @@ def encode_texts(texts: Sequence[str]) -> tuple[Array, Labels]:
 
 def encode_integers(integers: NDArray[Any]) -> tuple[Array, Labels]:
     """Do as `encode_texts` does, with no Python loop."""
+    codes, distinct = as_first_seen(integers)
+    return codes, Labels(distinct)
+
+
+def as_first_seen(integers: NDArray[Any]) -> tuple[Array, Indices]:
+    """Return a code for each integer and the distinct integers, in order of first appearance."""
     if (integers[1:] > integers[:-1]).all():
-        return np.arange(len(integers), dtype=float), Labels(integers.copy())
+        return np.arange(len(integers), dtype=float), integers.copy()
     distinct, first, codes = np.unique(integers, return_index=True, return_inverse=True)
     order = first.argsort()
-    return order.argsort().astype(float)[codes], Labels(distinct[order])
+    return order.argsort().astype(float)[codes], distinct[order]
 
 
 def encode_series(texts: "pl.Series") -> tuple[Array, Labels]:

@@ -1,4 +1,4 @@
-"""The way in: whatever the user gave as data, read part by part and joined."""
+"""The way in: whatever the user gave as data, read part by part, joined, and rid of its gaps."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -8,123 +8,110 @@ from typing import Any
 import numpy as np
 
 from gridbayes.data.columns import Column, Dataset
-from gridbayes.data.labels import encode_series
+from gridbayes.data.faults import refuse
 from gridbayes.data.memory import read_values
+from gridbayes.data.part import Part
 from gridbayes.data.request import File, Wanted, listing
-from gridbayes.errors import DataError
+from gridbayes.data.spellings import DATE
+from gridbayes.data.stacking import as_one
 
 
 def load(data: object, wanted: Wanted) -> Dataset:
     """Return the columns and scalars that a model wants from `data`.
 
-    `data` is None, a mapping, a pandas, Polars, Arrow or Dask table, a path, a `File`, a `Dataset`, or a list of
-    these.
+    `data` is None, a mapping, a pandas, Polars, Arrow or Dask table, a path, a `File`, or a list of these.
+    A `Dataset` has been read already.
 
     Raises:
-        DataError: If a wanted value is missing, ambiguous or no number, or the parts do not fit together.
+        DataError: If a wanted value is ambiguous or no number, a predictor is missing, or the parts do not fit.
         LimitError: If a file is too large.
 
     Example:
         >>> load({"Y": ["yes", "no"], "id": [1, 2]}, Wanted((), ("p", "y"))).columns["y"].values
         array([1., 0.])
     """
-    dataset = _join(data, wanted) if isinstance(data, list | tuple) else _read(data, wanted)
+    if isinstance(data, Dataset):
+        return replace(data)
+    if isinstance(data, list | tuple):
+        parts = [part for item in data for part in _read(item, wanted, data)]
+    else:
+        parts = _read(data, wanted, ())
+    part = parts[0] if len(parts) == 1 else as_one(parts)
+    drop_missing = wanted.drop_missing or part.file.drop_missing
+    dataset = Dataset(
+        part.columns, part.unused, tuple(part.notes), part.sources, None, wanted.day_zero, None, drop_missing
+    )
+    if wanted.key in part.columns and (len(parts) > 1 or part.clues or part.gaps):
+        _tell_apart(dataset, parts, wanted.key or "")
+    if part.gaps or part.faults.count:
+        _close_gaps(dataset, part, wanted)
+    if part.forms:
+        _count_days(dataset, part)
     for name, column in dataset.columns.items():
         if column.labels and (twins := column.labels.lookalikes()):
             dataset.notes += (f"`{name}` has both {twins[0]!r} and {twins[1]!r}, which count as different labels.",)
     return dataset
 
 
-def _join(data: Sequence[object], wanted: Wanted) -> Dataset:
-    parts = [(_title(item, at), _read(item, wanted)) for at, item in enumerate(data) if item is not None]
-    _check_parts_fit(parts)
-    names = dict.fromkeys(name for _, part in parts for name in part.columns)
-    sources = tuple(source for _, part in parts for source in part.sources)
-    if len(set(sources)) < len(sources):
-        raise DataError("The same file is given twice, so its rows would count twice. Give each file once.")
-    return Dataset(
-        {name: stack([part.columns[name] for _, part in parts if name in part.columns]) for name in names},
-        tuple(dict.fromkeys(name for _, part in parts for name in part.unused)),
-        tuple(note for _, part in parts for note in part.notes),
-        sources,
-    )
-
-
-def _read(data: Any, wanted: Wanted) -> Dataset:
-    if data is None:
-        return Dataset({})
-    if isinstance(data, Dataset):
-        return replace(data)
+def _read(data: Any, wanted: Wanted, everything: Sequence[object]) -> list[Part]:
     if isinstance(data, dict | Mapping):
-        keys, values = list(data), list(data.values())
-    elif isinstance(data, str | PathLike | File):
+        return [read_values(list(map(str, data)), list(data.values()), wanted)]
+    if data is None:
+        return []
+    if isinstance(data, Part):
+        return [replace(data, columns=dict(data.columns))]
+    if isinstance(data, str | PathLike | File):
         # The readers of files need Polars, which a mapping should not have to wait for.
         from gridbayes.data.files import read_file
 
-        return read_file(data if isinstance(data, File) else File(data), wanted)
-    elif hasattr(data, "npartitions") and hasattr(data, "iloc"):  # Dask
+        files = [x if isinstance(x, File) else File(x) for x in everything if isinstance(x, str | PathLike | File)]
+        return read_file(data if isinstance(data, File) else File(data), wanted, files)
+    if hasattr(data, "npartitions") and hasattr(data, "iloc"):  # Dask
         from gridbayes.data.partitions import read_frame
 
-        return read_frame(data, wanted)
-    elif hasattr(data, "column_names"):  # Arrow
-        keys, values = data.column_names, data.columns
-    elif hasattr(data, "get_columns"):  # Polars
-        keys, values = data.columns, data.get_columns()
-    elif hasattr(data, "iloc") and hasattr(data, "columns"):  # pandas
-        levels = [name for name in data.index.names if name is not None and name not in data.columns]
-        keys = [*data.columns, *levels]
-        values = [*(column for _, column in data.items()), *map(data.index.get_level_values, levels)]
-    else:
-        raise DataError(
-            f"Data of type {type(data).__name__} has no named columns. "
-            'Give a mapping such as {"y": values}, a pandas, Polars, Arrow or Dask table, or a path.'
-        )
-    return read_values(list(map(str, keys)), values, wanted, {})
+        return [read_frame(data, wanted)]
+    from gridbayes.data.frames import columns_of
+
+    return [read_values(*columns_of(data), wanted)]
 
 
-def _title(item: object, position: int) -> str:
-    path = item.path if isinstance(item, File) else item
-    return str(path) if isinstance(path, str | PathLike) else f"part {position + 1} of the data"
+def _tell_apart(dataset: Dataset, parts: Sequence[Part], key: str) -> None:
+    if not (column := dataset.columns[key]).shape or column.is_remote:
+        return
+    from gridbayes.data.namesakes import Register
+    from gridbayes.data.roster import roster_of
+
+    holders = [part for part in parts if key in part.columns]
+    choice = next((part.file.namesakes for part in holders if part.file.namesakes), None)
+    dataset.roster = roster_of(key, [Register(part.columns[key], part.clues) for part in holders], choice, column)
+    dataset.columns[key] = dataset.roster.everyone
 
 
-def _check_parts_fit(parts: list[tuple[str, Dataset]]) -> None:
-    """Refuse parts whose rows would fall out of line when stacked, or be ignored."""
-    holders: dict[str, tuple[str, Dataset]] = {}
-    for title, part in parts:
-        if part.sources and not part.columns and any(other.columns for _, other in parts):
-            raise DataError(f"{title} has no column that the model uses, only {listing(part.unused)}. Leave it out.")
-        for name, column in part.columns.items():
-            first_title, first = holders.setdefault(name, (title, part))
-            if first is part:
-                continue
-            if not (column.values.ndim and first.columns[name].values.ndim):
-                raise DataError(
-                    f"`{name}` is given in both {first_title} and {title}, and only columns stack. "
-                    "Give it once, or as a column in both."
-                )
-            if odd := _column_names(first) ^ _column_names(part):
-                raise DataError(
-                    f"{first_title} and {title} cannot be stacked: only one of them has {listing(sorted(odd))}. "
-                    "Give both the same columns."
-                )
+def _close_gaps(dataset: Dataset, part: Part, wanted: Wanted) -> None:
+    """Leave out the unobserved rows, or refuse all the bad cells."""
+    from gridbayes.data.gaps import find_gaps, refuse_empty
+
+    columns = dataset.columns
+    kept, left_out, faults = find_gaps(columns, part.gaps, replace(wanted, drop_missing=dataset.drop_missing))
+    refuse([part.faults, faults])
+    if not all(mask.any() for mask in kept.values()):
+        raise refuse_empty(left_out)
+    columns |= {name: columns[name].take(np.flatnonzero(mask)) for name, mask in kept.items()}
+    dataset.notes += tuple(map(str, left_out))
+    if len({id(mask) for mask in kept.values()}) == 1:
+        dataset.kept = next(iter(kept.values()))
+    if dataset.roster is not None:
+        dataset.roster = replace(dataset.roster, observed=kept.get(dataset.roster.key))
 
 
-def _column_names(part: Dataset) -> set[str]:
-    return {name for name, column in part.columns.items() if column.values.ndim}
+def _count_days(dataset: Dataset, part: Part) -> None:
+    """Put dates in days since the earliest of them all, so that an intercept is that of the data's own time."""
+    if not (dated := [name for name, form in part.forms.items() if form == DATE]):
+        return
+    from gridbayes.data.dates import DAY, iso_of_seconds
 
-
-def stack(columns: list[Column]) -> Column:
-    """Return the columns one after another, with their labels coded afresh."""
-    if len(columns) == 1:
-        return columns[0]
-    if any(column.is_remote for column in columns):
-        raise DataError(
-            "A Dask frame stacks with no other table. Join them with `dask.dataframe.concat`, and fit that."
-        )
-    origins = tuple(origin for column in columns for origin in column.origins)
-    texts = [column.labels.to_polars().gather(column.values.astype(int)) for column in columns if column.labels]
-    if not texts:
-        return Column(np.concatenate([column.values for column in columns]), None, origins)
-    import polars as pl
-
-    return Column(*encode_series(pl.concat(texts)), origins)
+    local = {name: column for name in dated if not (column := dataset.columns[name]).is_remote}
+    known = [zero for zero in (part.day_zero, dataset.day_zero) if zero is not None]
+    zero = dataset.day_zero = known[0] if known else min(float(column.values.min()) for column in local.values())
+    dataset.columns |= {name: Column(np.asarray((x.values - zero) / DAY), None, x.origins) for name, x in local.items()}
+    dataset.notes += (f"Dates in {listing(dated)} are read as days since {iso_of_seconds(zero)}.",)

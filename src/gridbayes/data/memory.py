@@ -1,86 +1,106 @@
-"""Python values, arrays and data-frame columns to checked columns.
+"""Python values, arrays and data-frame columns to a part.
 
 Each is a copy, since the caller may refill an array while a posterior still reads it.
 """
 
-import math
-from collections.abc import Mapping, Sequence
-from numbers import Number
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gridbayes.data.columns import Column, Dataset, Origin
-from gridbayes.data.labels import encode_integers, encode_series, encode_texts, spell
-from gridbayes.data.numerals import bad_value, fill_truths, read_number
-from gridbayes.data.request import Wanted
+from gridbayes.data.clues import clue_positions
+from gridbayes.data.columns import Column, Origin
+from gridbayes.data.labels import Labels, encode_cells, encode_series, encode_texts, spell
+from gridbayes.data.part import Part, role_of
+from gridbayes.data.request import NO_OPTIONS, File, Wanted
+from gridbayes.data.spellings import DATE, Cells, Reading, Role, read_cells
 from gridbayes.errors import DataError
-from gridbayes.estimate import Array
+from gridbayes.forks import polars_would_hang
+
+_PLAIN = (int, float, str, list, tuple, np.ndarray)
 
 
 def read_values(
     keys: Sequence[str],
-    values: Sequence[object],
+    values: Sequence[Any],
     wanted: Wanted,
-    renamed: Mapping[str, str],
+    file: File = NO_OPTIONS,
     source: str = "",
     skipped: int = 0,
-) -> Dataset:
+) -> Part:
     """Return the wanted ones among named scalars and columns, which may differ in length.
 
     Rows are numbered as if `skipped` others came before them.
     """
-    found = wanted.locate(keys, renamed, source or "The data")
-    columns = {name: _column(name, values[at], name in wanted.text, source, skipped) for name, at in found.items()}
-    names = next((column for column in columns.values() if column.labels and column.values.ndim), None)
-    for origin in (origin for column in columns.values() if names and column is not names for origin in column.origins):
-        origin.names = names if names and origin.size == len(names.values) else None
+    found = wanted.locate(keys, file.columns, source or "The data")
     used = found.values()
-    return Dataset(columns, tuple([key for at, key in enumerate(keys) if at not in used]))
+    part = Part(source, file, unused=tuple([key for at, key in enumerate(keys) if at not in used]))
+    given = {name: values[at] for name, at in found.items()}
+    clues = {keys[at]: values[at] for at in clue_positions(keys, found, wanted)} if wanted.key else {}
+    if "pandas" in sys.modules and sum([hasattr(value, "iloc") for value in (*given.values(), *clues.values())]) > 1:
+        from gridbayes.data.frames import aligned
+
+        given, clues = aligned(given, clues, wanted)
+    names: Column | None = None
+    # Labels come first, since messages about the other columns name each row by them.
+    for name in filter(wanted.text.__contains__, given):
+        codes, labels, has_gaps = _labels(cells := _cells(name, given[name], True))
+        column = Column(codes.reshape(cells.shape), labels, _origins(cells.shape, source, names, skipped))
+        part.add_labels(name, name, column, has_gaps)
+        names = names or (part.columns[name] if cells.shape else None)
+    out_of: dict[str, NDArray[Any]] = {}
+    for name, value in given.items():
+        if name in wanted.text:
+            part.columns[name] = part.columns.pop(name)  # to its place in the model's order
+        elif type(value) in (int, float) and abs(value) < 1e308:
+            part.columns[name] = Column(np.array(value, float))
+        elif (cells := _cells(name, value, False)).dtype.kind in "biuf" and file is NO_OPTIONS and _is_finite(cells):
+            part.columns[name] = Column(cells.astype(float), None, _origins(cells.shape, source, names, skipped))
+        else:
+            reading = _numbers(cells.reshape(-1), role_of(name, wanted), file)
+            column = Column(reading.values.reshape(cells.shape), None, _origins(cells.shape, source, names, skipped))
+            part.add_numbers(name, column, reading.form)
+            part.add_problems(name, name, column, reading, cells.reshape(-1))
+            out_of |= {} if reading.out_of is None else {name: reading.out_of}
+    for name, totals in out_of.items():
+        part.add_totals(name, wanted.trials_of(name) or "", totals)
+    for header, value in clues.items():
+        with suppress(DataError):  # The model does not read it, so it may hold anything.
+            if (cells := _cells(header, value, True)).shape == part.columns[wanted.key or ""].shape != ():
+                part.clues[header] = Labels(cells.copy() if isinstance(cells, np.ndarray) else cells)
+    part.round_part_marks(wanted)
+    return part
 
 
-def _column(name: str, given: Any, is_text: bool, source: str, skipped: int) -> Column:
-    if not is_text and type(given) in (int, float) and abs(given) < 1e308:
-        return Column(np.array(given, float))
-    if is_text and _is_clean_polars_text(given):
-        return Column(*encode_series(given.clone()), (Origin(len(given), source, skipped=skipped),))
-    array = _array(name, given, is_text)
-    origins = (Origin(array.size, source, skipped=skipped),) if array.ndim else ()
-    cells = array.reshape(-1)
-    labels = None
-    if not is_text:
-        values = _numbers(cells)
-        good = np.isfinite(values)
-    elif cells.dtype.kind in "iu":
-        values, labels = encode_integers(cells)
-        good = np.ones(1, bool)
-    else:
-        items = cells.tolist() if cells.dtype.kind in "OU" else cells
-        texts = [item if type(item) is str else "" if _is_missing(item) else spell(item) for item in items]
-        values, labels = encode_texts(texts)
-        good = np.array([bool(label.strip()) for label in labels])[values.astype(int)]
-    column = Column(values.reshape(array.shape), labels, origins)
+def _origins(shape: tuple[int, ...], source: str, names: Column | None, skipped: int) -> tuple[Origin, ...]:
+    return (
+        (Origin(shape[0], source, None, names if names and names.shape == shape else None, skipped),) if shape else ()
+    )
+
+
+def _is_finite(cells: NDArray[Any]) -> bool:
+    return cells.dtype.kind != "f" or bool(np.isfinite(cells).all())
+
+
+def _cells(name: str, given: Any, is_text: bool) -> Any:
+    """Return a scalar or a column as an array, or as it is if it is text in Polars. A missing cell is None or NaN."""
+    if type(given) not in _PLAIN and not isinstance(given, np.generic | np.ndarray):
+        if hasattr(given, "__dask_graph__"):
+            raise DataError(
+                f"`{name}` is a Dask collection, and would be collected whole. Give its Dask DataFrame as the data."
+            )
+        is_polars = type(given).__module__.startswith("polars")
+        if is_text and is_polars and str(getattr(given, "dtype", "")) == "String" and not polars_would_hang():
+            return given.clone() if len(given) else _cells(name, [], is_text)
+        from gridbayes.data.frames import array_of
+
+        given = array_of(given, is_text)
     # `np.ma` is slow to load, so it is asked only about what looks like one of its arrays.
     if hasattr(given, "fill_value") and (mask := np.ma.getmaskarray(given)).any():
-        raise bad_value(column.place(int(mask.argmax())), name, None)
-    if not good.all():
-        row = int(good.argmin())
-        raise bad_value(column.place(row), name, None if is_text else cells[row])
-    return column
-
-
-def _is_clean_polars_text(given: Any) -> bool:
-    is_string = type(given).__module__.startswith("polars") and str(getattr(given, "dtype", "")) == "String"
-    return is_string and len(given) > 0 and bool((given.str.strip_chars().fill_null("") != "").all())
-
-
-def _array(name: str, given: object, is_text: bool) -> NDArray[Any]:
-    """Return a scalar or a column as an array, without a copy where it already is one."""
-    if hasattr(given, "__dask_graph__"):
-        raise DataError(
-            f"`{name}` is a Dask collection, and would be collected whole. Give its Dask DataFrame as the data."
-        )
+        given = np.where(mask, np.array(None), np.ma.getdata(given).astype(object))
     try:
         array = np.asarray(given)
     except ValueError:
@@ -95,18 +115,22 @@ def _array(name: str, given: object, is_text: bool) -> NDArray[Any]:
     return array
 
 
-def _numbers(cells: NDArray[Any]) -> Array:
-    """Return the cells as floats, with NaN for each that is no number."""
+def _labels(cells: Any) -> tuple[NDArray[Any], Labels, bool]:
+    """Return the codes, the labels and whether any is missing."""
+    if isinstance(cells, np.ndarray):
+        codes, labels = encode_cells(cells.reshape(-1))
+        return codes, labels, labels.blank >= 0
+    blank = cells.str.strip_chars().fill_null("") == ""
+    return *encode_series(cells.set(blank, "") if blank.any() else cells), blank.any()
+
+
+def _numbers(cells: NDArray[Any], role: Role, file: File) -> Reading:
     if cells.dtype.kind in "biuf":
-        return cells.astype(float)
-    texts = [str(cell) for cell in cells]
-    # Python values have no locale to tell whether "1,500" is 1.5 or 1500.
-    values = np.array([math.nan if "," in text else read_number(text) for text in texts])
-    return values if np.isfinite(values).all() else fill_truths(values, texts)
-
-
-def _is_missing(item: object) -> bool:
-    # pandas has its own markers, which are told by their spelling so that pandas need not be loaded.
-    return item is None or (
-        str(item) in ("nan", "inf", "-inf") if isinstance(item, Number) else str(item) in ("<NA>", "NaT")
-    )
+        return read_cells(Cells(cells.astype(float)), role, None, file)
+    if cells.dtype.kind == "M" and not role.is_count:
+        return Reading((cells.astype("datetime64[us]") - np.datetime64(0, "s")) / np.timedelta64(1, "s"), form=DATE)
+    # A number keeps its value under any decimal mark.
+    numbers = np.array([cell if isinstance(cell, float) else np.nan for cell in cells])
+    rows = np.flatnonzero(np.isnan(numbers))
+    codes, texts = encode_texts(list(map(spell, cells[rows])))
+    return read_cells(Cells(numbers, rows, codes.astype(np.intp), list(texts)), role, file.decimal, file)

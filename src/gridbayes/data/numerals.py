@@ -2,13 +2,6 @@
 
 import math
 import re
-from collections.abc import Sequence
-
-import numpy as np
-from numpy.typing import ArrayLike
-
-from gridbayes.errors import BadValueError, DataError
-from gridbayes.estimate import Array
 
 LOOKALIKES = str.maketrans("−－＋．％", "--+.%")
 # Spreadsheets save TRUE and FALSE in the language of their menus.
@@ -40,20 +33,13 @@ def read_number(text: str, decimal: str = ".") -> float:
     return float(f"{sign}{re.sub(grouping, '', whole)}.{fraction}{'e-2' if percent else exponent}")
 
 
-def fill_truths(values: Array, texts: Sequence[str], others: ArrayLike = ()) -> Array:
-    """Return `values` with yes and no as 1 and 0, unless they or the column's `others` hold larger quantities."""
-    known = np.append(values, others)
-    if not np.isin(known[np.isfinite(known)], (0, 1)).all():
-        return values
-    return np.array([TRUTH.get(text.strip().casefold(), value) for text, value in zip(texts, values, strict=True)])
+def read_mark(text: str, decimal: str) -> tuple[float, float] | None:
+    """Return the two numbers of a mark such as `7 / 10`. One that is not given yet, as in `-- / 10`, is NaN.
 
-
-def bad_value(place: str, name: str, found: object, advice: str = "") -> DataError:
-    """Return the refusal of a value that is missing (None or blank) or is no finite number."""
-    where = f"{place}: " if place else ""
-    if found is None or not str(found).strip():
-        mend = "Fill it in, or remove the row." if place else "Fill it in."
-        return BadValueError(f"{where}`{name}` has no value. {mend}", name)
-    within = f"in column `{name}`" if place else f"given for `{name}`"
-    kind = "finite number" if isinstance(found, float) else "number"
-    return BadValueError(f"{where}`{found!s:.60}` {within} is not a {kind}. Correct it{advice}.", name)
+    >>> read_mark("7,5 of 10", ","), read_mark("-- / 1", "."), read_mark("7", ".")
+    ((7.5, 10.0), (nan, 1.0), None)
+    """
+    if not (parts := re.fullmatch(r"(-+|[\d.,]+)\s*(?:/|(?:out )?of)\s*([\d.,]+)", text.strip())):
+        return None
+    mark, out_of = read_number(parts[1], decimal), read_number(parts[2], decimal)
+    return (mark, out_of) if math.isfinite(out_of) and (math.isfinite(mark) or "-" in parts[1]) else None

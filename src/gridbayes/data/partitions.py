@@ -1,7 +1,7 @@
 """A Dask frame to checked columns that stay on the workers."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate, chain, islice
 from typing import Any, NamedTuple, NoReturn
@@ -13,11 +13,18 @@ from gridbayes.algebra.remote.blocks import Block
 from gridbayes.algebra.remote.column import MOST_ROWS, RemoteColumn
 from gridbayes.algebra.remote.parts import Parts
 from gridbayes.algebra.remote.rows import Rows
-from gridbayes.data.columns import Column, Dataset, Origin
+from gridbayes.data.clues import NAME, PERSON, clue_positions, is_a
+from gridbayes.data.columns import Column, Origin
+from gridbayes.data.dates import DAY
+from gridbayes.data.faults import Faults, refuse
+from gridbayes.data.gaps import LeftOut, added_up, find_gaps, refuse_empty
 from gridbayes.data.labels import Labels
 from gridbayes.data.memory import read_values
-from gridbayes.data.numerals import TRUTH, bad_value
-from gridbayes.data.request import Wanted
+from gridbayes.data.numerals import TRUTH
+from gridbayes.data.part import Part, cell_words
+from gridbayes.data.request import Use, Wanted, listing
+from gridbayes.data.spellings import DATE
+from gridbayes.data.stacking import check_forms, form_of
 from gridbayes.errors import DataError, LimitError
 
 FIRST_LABELS = 1000
@@ -66,45 +73,83 @@ def _place(name: str, row: int, partition: Partition) -> str:
 
 
 class _Facts(NamedTuple):
-    """What the client must know of one partition, or of all.
+    """What the client must know of one partition.
 
     Attributes:
+        size: The number of its rows that are kept.
         labels: Those of each text column, up to one more than can be collected.
-        words: For a column read from yes and no, the refusal that is due if another partition has quantities in it.
+        faults: Its bad cells, and then its missing ones.
+        words: For a column read from yes and no, the fault that is due if another partition has quantities in it.
         quantities: The columns that hold other numbers than 0 and 1.
+        forms: How each column of numbers is written.
+        earliest: Its first date.
     """
 
-    checksums: list[int]
+    checksum: int
+    size: int
     labels: dict[str, list[str]]
-    words: dict[str, DataError]
+    faults: tuple[Faults, Faults]
+    left_out: list[LeftOut]
+    words: dict[str, Faults]
     quantities: set[str]
+    forms: dict[str, str | None]
+    earliest: float
 
 
-def read_frame(frame: Any, wanted: Wanted) -> Dataset:
+class _Whole(NamedTuple):
+    """What the facts of all partitions come to."""
+
+    checksums: list[int]
+    sizes: list[int]
+    labels: dict[str, list[str]]
+    left_out: list[LeftOut]
+    forms: dict[str, str]
+    earliest: float
+
+
+def read_frame(frame: Any, wanted: Wanted) -> Part:
     """Return the wanted columns of a Dask DataFrame. They are read once, and checked as they would be in memory."""
     index = frame.index.name
     keys = [*frame.columns, *([] if index is None or index in frame.columns else [index])]
-    found = wanted.locate(list(map(str, keys)), {}, "The data")
-    unused = tuple(str(key) for at, key in enumerate(keys) if at not in found.values())
+    headers = list(map(str, keys))
+    found = wanted.locate(headers, {}, "The data")
+    part = Part(unused=tuple(header for at, header in enumerate(headers) if at not in found.values()))
     if not found:
-        return Dataset({}, unused)
-    key_of, own = {name: keys[at] for name, at in found.items()}, Wanted(tuple(found), (), wanted.text)
+        return part
+    key_of = {name: keys[at] for name, at in found.items()}
+    # A frame's columns stay of one length, so they lose rows together.
+    uses = (*wanted.uses, Use(frozenset(found), in_density=False))
+    own = replace(wanted, required=tuple(found), optional=(), trials=(), key=None, uses=uses)
     frames = Parts(frame[[key for key in key_of.values() if key in frame.columns]].to_delayed())
     sizes = frames.map(len)
     if not any(sizes):
-        return read_values(list(found), [[]] * len(found), own, {})
+        return read_values(list(found), [[]] * len(found), own)
     frames, sizes = frames.only(np.flatnonzero(sizes)), list(filter(None, sizes))
     readings = frames.derived(partial(_read, key_of, own), accumulate(sizes[:-1], initial=0))
-    facts = readings.reduce(partial(_joined_facts, list(found)), _facts)
+    whole = readings.reduce(_joined_facts, _facts)
     labels = {
         name: ManyLabels(name, seen[:FIRST_LABELS]) if len(seen) > MOST_ROWS else Labels(np.array(seen, dtype=object))
-        for name, seen in facts.labels.items()
+        for name, seen in whole.labels.items()
     }
-    collected = {name: seen for name, seen in facts.labels.items() if len(seen) <= MOST_ROWS}
-    rows = Rows(readings.derived(partial(_partition, collected), facts.checksums), sizes, list(found))
-    values: dict[str, Any] = {name: RemoteColumn(rows, name) for name in found}
-    origins = {name: (_RemoteOrigin(rows.size, name, rows=rows),) for name in found}
-    return Dataset({name: Column(values[name], labels.get(name), origins[name]) for name in found}, unused)
+    collected = {name: seen for name, seen in whole.labels.items() if len(seen) <= MOST_ROWS}
+    part.forms, part.day_zero = whole.forms, whole.earliest if DATE in whole.forms.values() else None
+    zeros = {name: whole.earliest for name, form in whole.forms.items() if form == DATE}
+    filled = np.flatnonzero(whole.sizes)
+    blocks = readings.only(filled).derived(
+        partial(_partition, collected, zeros), [whole.checksums[at] for at in filled]
+    )
+    rows = Rows(blocks, [whole.sizes[at] for at in filled], list(found))
+    for name in found:
+        values: Any = RemoteColumn(rows, name)
+        part.columns[name] = Column(values, labels.get(name), (_RemoteOrigin(rows.size, name, rows=rows),))
+    part.notes += map(str, whole.left_out)
+    if wanted.key and is_a(f"{PERSON}|{NAME}", wanted.key) and (clues := clue_positions(headers, found, wanted)):
+        unread = listing([headers[at] for at in clues])
+        part.notes.append(
+            f"Rows with one `{wanted.key}` count as one person, whatever their {unread}. "
+            "In a Dask frame, give namesakes labels of their own."
+        )
+    return part
 
 
 class _Reading(NamedTuple):
@@ -115,50 +160,74 @@ class _Reading(NamedTuple):
 def _read(key_of: dict[str, Any], wanted: Wanted, frame: Any, start: int) -> _Reading:
     cells = {name: frame[key] if key in frame.columns else frame.index for name, key in key_of.items()}
     try:
-        columns = read_values(list(cells), list(cells.values()), wanted, {}, skipped=start).columns
+        part = read_values(list(cells), list(cells.values()), wanted, skipped=start)
     except DataError as refusal:
         return _Reading({}, refusal)
-    numeric = {name: column for name, column in columns.items() if column.labels is None}
-    quantities = {name for name, column in numeric.items() if ((column.values != 0) & (column.values != 1)).any()}
-    words = {}
-    for name in numeric.keys() - quantities:
-        if cells[name].dtype.kind not in "biuf":
-            texts = pd.Series(np.asarray(cells[name]), dtype=object).drop_duplicates()
-            for row, text in islice(((row, x) for row, x in texts.items() if str(x).strip().casefold() in TRUTH), 1):
-                words[name] = bad_value(Origin(len(frame), skipped=start).place(row), name, text)
-    checksum = int(pd.util.hash_pandas_object(frame, index=len(frame.columns) < len(cells)).to_numpy().sum())
-    labels = {name: list(column.labels[: MOST_ROWS + 1]) for name, column in columns.items() if column.labels}
-    return _Reading(columns, _Facts([checksum], labels, words, quantities))
+    numeric = {name: column.values for name, column in part.columns.items() if column.labels is None}
+    quantities = {name for name, x in numeric.items() if (np.isfinite(x) & (x != 0) & (x != 1)).any()}
+    words = {name: Faults() for name in numeric.keys() - quantities if cells[name].dtype.kind not in "biuf"}
+    for name, faults in words.items():
+        texts = pd.Series(np.asarray(cells[name]), dtype=str)
+        rows = np.flatnonzero(texts.str.strip().str.casefold().isin(list(TRUTH)))
+        faults.add(rows, cell_words(part.columns[name], name, texts, "is not a number"), "Correct it.", name)
+    kept, left_out, missing = find_gaps(part.columns, part.gaps, wanted)
+    columns = {name: x.take(np.flatnonzero(kept[name])) if kept else x for name, x in part.columns.items()}
+    dates = (columns[name].values.min(initial=np.inf) for name, form in part.forms.items() if form == DATE)
+    facts = _Facts(
+        int(pd.util.hash_pandas_object(frame, index=len(frame.columns) < len(cells)).to_numpy().sum()),
+        len(next(iter(columns.values())).values),
+        {name: list(x.labels[: MOST_ROWS + 1]) for name, x in columns.items() if x.labels is not None},
+        (part.faults, missing),
+        left_out,
+        words,
+        quantities,
+        {name: form_of(part, name) for name in numeric},
+        float(min(dates, default=np.inf)),
+    )
+    return _Reading(columns, facts)
 
 
 def _facts(reading: _Reading) -> list[_Facts | DataError]:
-    return [reading.facts]  # In a list, a refusal waits to be compared with those of other partitions.
+    return [reading.facts]  # In a list, a refusal waits for those of earlier partitions.
 
 
-def _joined_facts(names: list[str], found: list[list[Any]]) -> _Facts:
-    """Refuse what is refused first in memory, which is the first bad row of the first bad column."""
-    every = list(chain.from_iterable(found))
-    read = [facts for facts in every if isinstance(facts, _Facts)]
-    quantities = set().union(*(facts.quantities for facts in read))
-    refusals = [facts for facts in every if isinstance(facts, DataError)]
-    refusals += [refusal for facts in read for name, refusal in facts.words.items() if name in quantities]
-    if refusals:
-        raise min(refusals, key=lambda refusal: names.index(getattr(refusal, "name", names[0])))
+def _joined_facts(found: list[list[Any]]) -> _Whole:
+    """Refuse what would be refused in memory, in the same words."""
+    every: list[_Facts] = []
+    for own in chain.from_iterable(found):
+        if isinstance(own, DataError):
+            raise own
+        every.append(own)
+    quantities = set().union(*(facts.quantities for facts in every))
+    bad = (
+        x
+        for facts in every
+        for x in (facts.faults[0], *(facts.words[name] for name in quantities & facts.words.keys()))
+    )
+    refuse([*bad, *(facts.faults[1] for facts in every)])
+    left_out = added_up(some for facts in every for some in facts.left_out)
+    if not any(facts.size for facts in every):
+        raise refuse_empty(left_out)
+    for name in every[0].forms:
+        check_forms(name, ((f"partition {at}", facts.forms[name]) for at, facts in enumerate(every)))
     labels = {
-        name: list(islice(dict.fromkeys(label for facts in read for label in facts.labels[name]), MOST_ROWS + 1))
-        for name in read[0].labels
+        name: list(islice(dict.fromkeys(label for facts in every for label in facts.labels[name]), MOST_ROWS + 1))
+        for name in every[0].labels
     }
-    return _Facts([facts.checksums[0] for facts in read], labels, {}, quantities)
+    forms = {name: DATE for facts in every for name, form in facts.forms.items() if form == DATE}
+    checksums, sizes = [facts.checksum for facts in every], [facts.size for facts in every]
+    return _Whole(checksums, sizes, labels, left_out, forms, min(facts.earliest for facts in every))
 
 
-def _partition(labels: dict[str, list[str]], reading: _Reading, checksum: int) -> Partition:
+def _partition(labels: dict[str, list[str]], zeros: dict[str, float], reading: _Reading, checksum: int) -> Partition:
     # This runs again when a worker is lost, and so does the frame's own recipe.
-    if not isinstance(reading.facts, _Facts) or reading.facts.checksums != [checksum]:
+    if not isinstance(reading.facts, _Facts) or reading.facts.checksum != checksum:
         raise DataError(
             "A partition of the Dask frame was lost, and held other rows when it was computed again. "
             "Fit again, from a source that does not change."
         )
     values = {name: column.values for name, column in reading.columns.items()}
+    values |= {name: (values[name] - zero) / DAY for name, zero in zeros.items()}
     for name, everyone in labels.items():
         codes = pd.Index(everyone).get_indexer(list(reading.columns[name].labels or ()))
         values[name] = codes.astype(float)[values[name].astype(np.intp)]

@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gridbayes.data import Dataset, File, Wanted
+from gridbayes.data import File, Wanted
 from gridbayes.data.numerals import read_number
+from gridbayes.data.part import Part
 from gridbayes.data.request import listing
 from gridbayes.data.typed import cells
 from gridbayes.errors import DataError, GridBayesError, LimitError
@@ -64,7 +65,7 @@ class Entries:
                 raise placed(error, mark) from None
         return found
 
-    def dataset(self, wanted: Wanted, decimal: str | None) -> Dataset | None:
+    def dataset(self, wanted: Wanted, decimal: str | None) -> Part | None:
         """Return the columns of the table that a model wants, if there is a table."""
         if not self.table.end:
             return None
@@ -120,7 +121,7 @@ def _with_commas(text: str) -> str:
     return re.sub(r"(?<=[^\s,\[])\s+(?=[^\s,\]])", ",", text)
 
 
-def _read_table(text: str, wanted: Wanted, options: File) -> Dataset:
+def _read_table(text: str, wanted: Wanted, options: File) -> Part:
     # Polars is slow to load, and typed values do not need it.
     from polars.exceptions import PolarsError
 
@@ -134,10 +135,7 @@ def _read_table(text: str, wanted: Wanted, options: File) -> Dataset:
         raise LimitError(
             f"The page takes {MOST_NAMES} columns and {MOST_CELLS:,} cells. Paste only what the model uses."
         )
-    notes: list[str] = []
     try:
-        dataset = extract(read_delimited(text.encode(), TABLE, wanted, options), wanted, options, notes)
+        return extract(read_delimited(text.encode(), TABLE, wanted, options), wanted, options, [])
     except PolarsError:
         raise DataError(f"{TABLE} cannot be read. Give a row of headers, and rows of values below it.") from None
-    dataset.notes = tuple(notes)
-    return dataset

@@ -21,8 +21,9 @@ class BoundModel:
 
     def __init__(self, source: Source, data: object, earlier: "BoundModel | None" = None) -> None:
         outline = outline_of(source)
-        given = data if isinstance(data, Dataset) else _loaded(data, outline)
-        self.notes = [*given.notes, *check_names(outline, given)]
+        given = data if isinstance(data, Dataset) else loaded(data, outline)
+        namesakes = [given.roster.note] if given.roster and given.roster.note else []
+        self.notes = [*given.notes, *namesakes, *check_names(outline, given)]
         self.dataset: Dataset = with_defaults(outline.defaults, _as_rows(given, outline))
         columns = self.dataset.columns
         self.structure = structure_of(outline, tuple(kind_of(name, data) for name, data in columns.items()))
@@ -55,9 +56,9 @@ def _as_rows(given: Dataset, outline: Outline) -> Dataset:
     return replace(given, columns=columns | {x: replace(columns[x], values=columns[x].values[None]) for x in names})
 
 
-def _loaded(data: object, outline: Outline) -> Dataset:
+def loaded(data: object, outline: Outline, *, drop_missing: bool = False) -> Dataset:
     try:
-        return load(data, outline.wanted)
+        return load(data, replace(outline.wanted, drop_missing=True) if drop_missing else outline.wanted)
     except BadValueError as error:
         use = outline.draws[error.name][0].subject if error.name in outline.draws else outline.mentions.get(error.name)
         if use is None:

@@ -9,12 +9,15 @@ from gridbayes.algebra.arithmetic import TRUE, both, either, equal, opposite, we
 from gridbayes.algebra.node import INFINITY, UNIT, Node, Op, apply, in_order, truth
 from gridbayes.algebra.rows import addends, row_max, summed
 from gridbayes.algebra.thresholds import threshold_of
+from gridbayes.data import request
 from gridbayes.distributions.base import COUNT, NONNEGATIVE, WHOLE, Distribution, is_whole
 from gridbayes.language.source import Span, listed
 from gridbayes.language.syntax import Requirement
 from gridbayes.model.draws import Drawn, Given
 
 _IS_FINITE = Op("is_finite", np.isfinite, UNIT, logical=True)
+_OF_MARKS = ("bernoulli", "binomial", "beta_binomial")
+_PART_MARKS = f". Part marks in a file can be rounded `down`, `nearest` or `up` with {request.option('part_marks')}"
 
 
 class Condition(NamedTuple):
@@ -164,7 +167,8 @@ def _value_conditions(drawn: Drawn, x: Node, rows: Node | None, applies: Node) -
     if (includes := getattr(distribution, "includes", None)) is not None:
         demands.append((includes(x), "which is not among the values of this `choice`", ()))
     elif distribution.discrete:
-        demands.append((is_whole(x), f"but {drawn.family} gives whole numbers", ()))
+        words = f"but {drawn.family} gives whole numbers"
+        demands.append((is_whole(x), words + _PART_MARKS * (drawn.family in _OF_MARKS), ()))
     for end, side, infinite in zip(distribution.support(), ("below", "above"), (-INFINITY, INFINITY), strict=True):
         if end is not infinite:
             typed = [g.expression.span.text for g in drawn.given.values() if g.node is end and end.value is None]

@@ -61,6 +61,11 @@ class Groups:
         return len(self.labels)
 
     @property
+    def absent(self) -> Sequence[str]:
+        """The labels that the data has, but in no observed row. They are not among the groups."""
+        return roster.absent if (roster := self.model.dataset.roster) else ()
+
+    @property
     def one_row_each(self) -> bool:
         return len(self.codes) == len(self)
 
@@ -84,6 +89,8 @@ class Groups:
         try:
             return self.labels.index(label)
         except ValueError:
+            if label in self.absent:
+                raise QueryError(f"There is no data for `{label}`: none of its rows is observed.") from None
             some = list(self.labels[:1000])
             advice = did_you_mean(label, some, f"It holds {listed(some)}.")
             raise QueryError(f"`{self.key}` is never `{label}` in the data. {advice}") from None

@@ -8,11 +8,12 @@ import numpy as np
 from gridbayes.data import Column, Dataset
 from gridbayes.data.appended import appended
 from gridbayes.data.columns import Origin
+from gridbayes.data.roster import Roster
 from gridbayes.errors import DataError
 from gridbayes.language.source import listed
-from gridbayes.language.syntax import Call, Draw, Expression, Name, Statement, Target
+from gridbayes.language.syntax import Draw, Statement, Target
 from gridbayes.model.outline import Outline
-from gridbayes.model.summaries import SUMMARIES
+from gridbayes.model.uses import names_by_row, row_names
 
 
 def joined(outline: Outline, old: Dataset, new: Dataset) -> Dataset:
@@ -44,7 +45,7 @@ def joined(outline: Outline, old: Dataset, new: Dataset) -> Dataset:
                 DataError,
             )
     for statement in outline.statements:
-        changed = isinstance(statement, Draw) and statement not in likelihood and _names(outline, statement.value)
+        changed = isinstance(statement, Draw) and statement not in likelihood and names_by_row(outline, statement.value)
         if changed and (constants := [name for name in changed & growing if not old.columns[name].shape]):
             raise statement.span.error(
                 f"this prior was set with another `{constants[0]}`, and an update cannot change it.",
@@ -58,7 +59,20 @@ def joined(outline: Outline, old: Dataset, new: Dataset) -> Dataset:
             columns[name] = appended(*(_as_rows(name, part, together) for part in (old, new)))
         else:  # Only questions use it, as with a threshold.
             columns[name] = new.columns[name]
-    return Dataset(columns, _once(*old.unused, *new.unused), _once(*old.notes, *new.notes), old.sources + new.sources)
+    roster = None
+    if outline.key is not None and (key := outline.key.name) in growing and (old.roster or new.roster):
+        earlier, later = (x.roster or Roster.of(key, _as_rows(key, x, set(x.columns))) for x in (old, new))
+        roster = earlier.followed_by(later)
+        columns[key] = roster.column
+    return Dataset(
+        columns,
+        _once(*old.unused, *new.unused),
+        _once(*old.notes, *new.notes),
+        old.sources + new.sources,
+        roster or old.roster,
+        new.day_zero,
+        drop_missing=old.drop_missing,
+    )
 
 
 def _once(*items: Any) -> tuple[Any, ...]:
@@ -86,29 +100,6 @@ def joined_arrays(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, A
 def observing(outline: Outline, names: Iterable[str]) -> list[Statement]:
     """Return the statements that make up the likelihood, if the data has these names."""
     return [*(draw for name in names for draw in outline.draws.get(name, ())), *outline.targets]
-
-
-def row_names(outline: Outline, statement: Statement) -> set[str]:
-    """Return the names that a statement reads row by row, itself or through definitions."""
-    return _names(outline, statement.value) | ({statement.subject.name} if isinstance(statement, Draw) else set())
-
-
-def _names(outline: Outline, expression: Expression) -> set[str]:
-    found: set[str] = set()
-    pending = [expression]
-    while pending:
-        piece = pending.pop()
-        if isinstance(piece, Name) and piece.name not in found:
-            found.add(piece.name)
-            draws = outline.draws.get(piece.name, ())
-            pending += [draw.subject.key for draw in draws if isinstance(draw.subject.key, Name)]
-            pending += [outline.definitions[piece.name].value] if piece.name in outline.definitions else []
-        elif isinstance(piece, Call):
-            if piece.function.name not in SUMMARIES or len(piece.operands) > 1:
-                pending += [*piece.operands, *(value for _, value in piece.keywords)]
-        else:
-            pending += getattr(piece, "operands", ())
-    return found
 
 
 def _grows(name: str, outline: Outline, old: Dataset, new: Dataset) -> bool:

@@ -25,6 +25,7 @@ from gridbayes.language.tokens import on_one_line
 from gridbayes.model.defaults import is_label, is_value
 from gridbayes.model.keys import key_of
 from gridbayes.model.roles import roles_of
+from gridbayes.model.uses import counts_in, uses_of
 
 CONSTANTS = ("pi",)
 
@@ -69,14 +70,19 @@ class Outline:
         known = {*self.draws, *defined, *self.defaults, *CONSTANTS}
         labels = [use.name for use in indices] + [name for name, x in self.defaults.items() if is_label(x.value)]
         roles = roles_of(parsed, self.draws, self.definitions)
+        draws = [draw for own in self.draws.values() for draw in own]
         self.wanted = Wanted(
             required=tuple(name for name in self.uses | self.mentions if name not in known),
             optional=(*self.draws, *self.defaults),
             text=frozenset(name for statement in parsed for name in _text_names(statement)).union(keys, labels),
             defined=frozenset(defined - self.defaults.keys()),
-            trials=tuple(_trials(draw) for draws in self.draws.values() for draw in draws if _trials(draw)[1]),
+            trials=tuple(_trials(draw) for draw in draws if _trials(draw)[1]),
             exact=roles.parameters,
             doubtful=roles.intermediate,
+            key=None if self.key is None else self.key.name,
+            counts=frozenset(name for draw in draws for name in counts_in(draw)),
+            binary=frozenset(x.subject.name for x in draws if x.value.function.name.lower() == "bernoulli"),
+            uses=uses_of(self, parsed),
         )
 
     def _add(self, statement: Statement) -> None:

@@ -13,12 +13,13 @@ import numpy as np
 
 from gridbayes.data import Column, Dataset, Wanted, load
 from gridbayes.errors import DataError, LimitError, QueryError
-from gridbayes.estimate import Array
+from gridbayes.estimate import Array, Mask
 from gridbayes.language.source import did_you_mean, listed
 from gridbayes.language.syntax import Draw, Statement
 from gridbayes.language.tokens import tokenize
 from gridbayes.model.bound import BoundModel
-from gridbayes.model.joining import observing, row_names
+from gridbayes.model.joining import observing
+from gridbayes.model.uses import row_names
 
 MOST_STAGES = 1000
 _ISO_DATE = re.compile(r"\d{4}-(\d\d|W\d\d).*")
@@ -39,7 +40,8 @@ class Stages:
             raise QueryError("Steps need an observation, and this model has none. Give it data.")
         used = ([columns[name] for name in sorted(row_names(outline, s) & columns.keys())] for s in statements)
         rows = [next((column for column in some if column.values.ndim), Column(np.array(0.0))) for some in used]
-        self.labels, stages = _by_name(by, rows, self._dataset) if isinstance(by, str) else _by_labels(by, rows)
+        kept = self._dataset.kept
+        self.labels, stages = _by_name(by, rows, self._dataset) if isinstance(by, str) else _by_labels(by, rows, kept)
         if len(self.labels) > MOST_STAGES:
             raise LimitError(
                 f"That makes {len(self.labels):,} steps, and the limit is {MOST_STAGES:,}. "
@@ -92,8 +94,10 @@ def _by_name(by: str, rows: list[Column], dataset: Dataset) -> tuple[list[str], 
     raise QueryError(f"The steps cannot go by `{by}`. {did_you_mean(by, known, f'They can go by {listed(known)}.')}")
 
 
-def _by_labels(given: Any, rows: list[Column]) -> tuple[list[str], list[Array]]:
+def _by_labels(given: Any, rows: list[Column], kept: Mask | None = None) -> tuple[list[str], list[Array]]:
     column = load({"by": given}, Wanted(("by",), (), frozenset(["by"]))).columns["by"]
+    if kept is not None and kept.shape == column.shape:  # The labels are those of the unobserved rows too.
+        column = column.take(np.flatnonzero(kept))
     if sizes := {other.values.size for other in rows if other.values.ndim} - {column.values.size}:
         raise DataError(
             f"The steps have labels for {column.values.size:,} rows, but the model reads {sizes.pop():,}. "

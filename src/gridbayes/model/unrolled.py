@@ -70,12 +70,7 @@ def cancelled(formula: Node, discrete: Collection[Node] = ()) -> Node:
 
 
 def _part(column: Column, rows: Indices, as_one: bool) -> Column:
-    ends = np.cumsum([origin.size for origin in column.origins])
-    origins = tuple(
-        origin.take(rows[(rows >= end - origin.size) & (rows < end)] - (end - origin.size))
-        for origin, end in zip(column.origins, ends, strict=True)
-    )
-    return Column(np.array(column.values[rows[0] if as_one else rows]), column.labels, origins)
+    return Column(np.array(column.values[rows[0] if as_one else rows]), column.labels, column.origins_of(rows))
 
 
 @lru_cache(maxsize=128)

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from gridbayes.errors import LimitError, ModelError, QueryError
 from gridbayes.language.source import did_you_mean, listed
-from gridbayes.model.bound import BoundModel
+from gridbayes.model.bound import BoundModel, loaded
+from gridbayes.model.outline import outline_of
 from gridbayes.model.texts import source_of
 from gridbayes.posterior.posterior import Posterior
 from gridbayes.posterior.refit import posterior_of
@@ -30,6 +31,7 @@ def fit(
     method: str = "auto",
     grid: int | None = None,
     range: Range | Mapping[str, Range] | None = None,
+    drop_missing: bool = False,
 ) -> Posterior:
     """Return the posterior of a model, given its data.
 
@@ -41,6 +43,8 @@ def fit(
         method: "auto" uses a closed form where there is one, and "grid" never does.
         grid: Use this many equally spaced points and the trapezoid rule, for each of one or two parameters.
         range: Where those points start and end, as (low, high), or as such a pair for each parameter's name.
+        drop_missing: Leave out rows with a missing predictor, which are else refused. A row with a missing outcome
+            is always unobserved.
 
     Raises:
         GridBayesError: If the model, the data or an option is at fault, or there is no posterior.
@@ -56,7 +60,7 @@ def fit(
         raise QueryError(f'`method` is {method!r}. Give "auto", or "grid" to use no closed form.')
     if grid is None and range is not None:
         raise QueryError("`range` places the points of a fixed grid. Give `grid` too, or leave `range` out.")
-    bound = _bind(model, data)
+    bound = _bind(model, data, drop_missing)
     if grid is None:
         return posterior_of(bound, tolerance and float(tolerance), method == "auto")
     if bound.structure.outline.key is not None:
@@ -75,9 +79,12 @@ def regrid(posterior: Posterior, grid: int, range: Range | Mapping[str, Range] |
     return ClassroomPosterior(posterior.refined or posterior, _grid_size(grid, model), _ranges(range, model))
 
 
-def _bind(model: object, data: object) -> BoundModel:
+def _bind(model: object, data: object, drop_missing: bool) -> BoundModel:
     if isinstance(model, str | PathLike):
-        return BoundModel(source_of(model), data)
+        source = source_of(model)
+        return BoundModel(source, loaded(data, outline_of(source), drop_missing=True) if drop_missing else data)
+    if drop_missing:
+        raise QueryError("`drop_missing` is for a model in text. Give File(path, drop_missing=True), or drop the rows.")
     from gridbayes.model.custom import BoundCustomModel, Model
 
     if isinstance(model, Model):

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from gridbayes.algebra.node import in_order
-from gridbayes.errors import LimitError, QueryError
+from gridbayes.errors import DataError, LimitError, QueryError
 from gridbayes.estimate import Array
 from gridbayes.language.parser import parse_expression
 from gridbayes.language.source import Source
@@ -33,6 +33,7 @@ from gridbayes.show.table import Layout, Table
 
 MOST_HANDOUTS = 1000
 TYPED_DIGITS = 15
+ABSENT = "There is no data to go by, so there is no estimate."
 _KIND = "handout"
 
 
@@ -52,11 +53,13 @@ def grouped(posterior: Posterior) -> GroupPosterior:
     """Return the posterior, if it can have handouts."""
     if not isinstance(posterior, GroupPosterior):
         raise QueryError("Handouts are for a model with groups, such as `theta[student]`. Write a report instead.")
-    if len(posterior.groups) > MOST_HANDOUTS:
+    if (count := len(posterior.groups) + len(posterior.groups.absent)) > MOST_HANDOUTS:
         raise LimitError(
-            f"There are {len(posterior.groups):,} groups, and the limit for handouts is {MOST_HANDOUTS:,}. "
+            f"There are {count:,} groups, and the limit for handouts is {MOST_HANDOUTS:,}. "
             "Fit one class at a time, or save the table of all groups."
         )
+    if (roster := posterior.model.dataset.roster) is not None and roster.in_doubt:
+        raise DataError(f"One handout might show the data of several people. {roster.note}")
     return posterior
 
 
@@ -81,7 +84,7 @@ def save_handouts(
 ) -> dict[str, Path]:
     """Write every page or none, and return the paths by label. Questions that are not private are left out."""
     posterior, sources = grouped(fitted), list(sources)
-    names = file_names(posterior.groups.labels, ".html")
+    names = file_names([*posterior.groups.labels, *posterior.groups.absent], ".html")
     wanted = dict.fromkeys([*usual_names(posterior), *default_questions(posterior), *asked.questions])
     questions = [question for question in wanted if is_private(posterior, question)]
     formulas = [question for question in questions if posterior.model.quantity(question).indirect is None]
@@ -99,17 +102,23 @@ def save_handouts(
         }
         guide, (model, settings) = _guide(posterior, asked), _model_words(posterior, questions)
         pictures: dict[bytes, list[Part]] = {}
-        for number, (label, name) in enumerate(names.items()):
+        roster = posterior.model.dataset.roster
+        places = {label: row for row, label in enumerate(roster.in_order()[0] if roster else names)}
+
+        def results(number: int, label: str) -> list[Illustrated]:
             data = _own_data(posterior, number)
             # Drawing takes nearly all of the time, and groups with the same data have the same picture.
             if (same := b"".join(values.tobytes() for values in data.values())) not in pictures:
                 pictures[same] = drawn([posterior], formulas, group=label)
-            sections = [
-                Illustrated("Results", [*_own_answers(posterior, tables, number), *settings, guide]),
+            return [
+                Illustrated("Results", [*_own_answers(posterior, tables, places[label]), *settings, guide]),
                 Illustrated("", pictures[same]),
                 Illustrated("Data", _shown(posterior, data)),
                 Illustrated(MODEL, model),
             ]
+
+        for number, (label, name) in enumerate(names.items()):
+            sections = results(number, label) if number < len(posterior.groups) else [Illustrated("Results", [ABSENT])]
             page = Page(label, sections, subtitle=title, footer=FOOTER, kind=_KIND)
             with (draft / name).open("xb") as file:
                 file.write(f"{page.render()}\n".encode())

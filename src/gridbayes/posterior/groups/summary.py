@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gridbayes.errors import LimitError, Refusal
-from gridbayes.estimate import Estimates
+from gridbayes.estimate import Estimates, Indices
 from gridbayes.posterior.indirect import expected_loss
 from gridbayes.posterior.marginal import equal_tails
 from gridbayes.show.table import Table
@@ -23,9 +23,16 @@ def _noted(notes: list[str]) -> Iterator[None]:
 
 
 def group_table(
-    posterior: Any, questions: Sequence[str], level: float = 0.95, hdi: bool = False, notes: Iterable[str] = ()
+    posterior: Any,
+    questions: Sequence[str],
+    level: float = 0.95,
+    hdi: bool = False,
+    notes: Iterable[str] = (),
 ) -> Table:
-    """Return columns for each question about every group. If there are several quantities, each has its name first."""
+    """Return columns for each question about every group. If there are several quantities, each has its name first.
+
+    A group with no observed row keeps its place, and has no numbers.
+    """
     groups, notes, tails = posterior.groups, list(notes), equal_tails(level)
     quantities = {question: posterior.model.quantity(question) for question in questions}
     several = sum(not quantity.is_event and quantity.labels is None for quantity in quantities.values()) > 1
@@ -51,13 +58,24 @@ def group_table(
             columns |= {prefix + "low": low, prefix + "high": high}
             headings |= {prefix + "low": prefix + ends[0], prefix + "high": prefix + ends[1]}
             spreads |= dict.fromkeys((prefix + "mean", prefix + "low", prefix + "high"), (high - low) / 4)
+    labels, no_data = groups.labels, None
+    if (roster := posterior.model.dataset.roster) is not None and roster.absent:
+        labels, source = roster.in_order()
+        no_data = source < 0
+        columns = {name: _placed(column, source) for name, column in columns.items()}
+        spreads = {name: np.asarray(spread)[source] for name, spread in spreads.items()}
     return Table(
-        {groups.key + "_" * (groups.key in columns): np.fromiter(groups.labels, object, len(groups)), **columns},
+        {groups.key + "_" * (groups.key in columns): np.fromiter(labels, object, len(labels)), **columns},
         notes=dict.fromkeys(notes),
         headings=headings,
         spreads=spreads,
         sources=posterior.model.dataset.sources,
+        no_data=no_data,
     )
+
+
+def _placed(column: Estimates, source: Indices) -> Estimates:
+    return Estimates(*(np.where(source < 0, np.nan, np.asarray(x)[source]) for x in (column, column.error)))
 
 
 def in_sentences(table: Table) -> list[str]:
