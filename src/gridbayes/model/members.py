@@ -7,7 +7,7 @@ import numpy as np
 
 from gridbayes.algebra import ops
 from gridbayes.algebra.arithmetic import weigh, where
-from gridbayes.algebra.calculus import switches
+from gridbayes.algebra.calculus import squared, switches, zeros
 from gridbayes.algebra.kernels import under_log1p
 from gridbayes.algebra.node import INFINITY, Node, Op, apply, in_order, variable
 from gridbayes.algebra.program import evaluate
@@ -21,6 +21,7 @@ from gridbayes.model.groups import Groups, distinct
 from gridbayes.model.inputs import kind_of
 
 MEMBER = variable("member\n")
+MOST_LANDMARKS = 48  # Sorted rows are taken evenly, so a cluster that could hold a peak has one.
 
 
 class NoBatchError(Exception):
@@ -60,6 +61,23 @@ class Members:
 
     def __len__(self) -> int:
         return len(self.first)
+
+    def landmarks(self, terms: Sequence[Node], x: Node) -> Array | None:
+        """Return a row for each member of the places along `x` where its own rows have peaks, if they have any."""
+        sums = [part for part in in_order(terms) if self._is_by_group(part) and x in part.free]
+        found = [zeros(formula, x) for formula in squared(sums, x) if formula.columns]
+        if not found or self._groups.one_row_each:
+            return None
+        if any(places is None or any(place.free for place in places) for places in found):
+            raise NoBatchError
+        count, tables = min(int(self._sizes.max()), MOST_LANDMARKS), []
+        picked = self._starts[:-1, None] + (np.arange(count) + 0.5) / count * self._sizes[:, None]
+        for place in (place for places in found for place in places or ()):
+            self._varying.update(part for part in in_order([place], lambda part: part.columns) if part.columns)
+            values = np.broadcast_to(self._by_row(place), len(self._rows))
+            order = np.lexsort((values, np.repeat(np.arange(len(self._sizes)), self._sizes)))
+            tables.append(values[order][picked.astype(np.intp)])
+        return np.hstack(tables)
 
     def _is_by_group(self, part: Node) -> bool:
         return part.op is not None and part.op.reduces and self._groups.rows in part.args[0].columns

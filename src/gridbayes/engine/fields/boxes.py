@@ -25,17 +25,22 @@ BOXES_AT_ONCE = 192
 HALVINGS = 3  # of each box in a round
 ROUND_COST, BOX_COST = 600_000, 250  # the bookkeeping, in operations on array elements
 SMALLEST_SIDE = 0.7  # in sds. The work allowed cannot cover a mode with smaller boxes.
+LEAST_SHARE = 0.25  # of the work allowed
 MOST_LEFT = 2_000
 FRESH = 1.0  # A middle this much higher than every mode is climbed from at once.
 
 
 class Boxes(NamedTuple):
-    """Corners in t, with a row for each axis, and bounds: the most that the log density reaches, and its middle."""
+    """Corners in t, with a row for each axis, the most that the log density reaches, and its value in the middle.
+
+    `log_weight` is the log of the volume, times the squared distance by which the box would count in a variance.
+    """
 
     low: Array
     high: Array
     most: Array
     middle: Array
+    log_weight: Array
 
     def select(self, index: Indices | Mask) -> "Boxes":
         return Boxes(*(values[..., index] for values in self))
@@ -61,18 +66,16 @@ class BoxSearch:
 
     def _boxes(self, low: Array, high: Array) -> Boxes:
         middle = self.field.sure_height(np.zeros(low.shape[1], dtype=np.intp), self._place((low + high) / 2))
-        return Boxes(low, high, self._bound(low, high), middle)
+        log_volume = np.log(self._place(high) - self._place(low)).sum(axis=0)
+        return Boxes(
+            low, high, self._bound(low, high), middle, log_volume + 2 * np.maximum(low, -high).max(axis=0).clip(0)
+        )
 
     def _first(self) -> Boxes:
         inner = _FIRST_EDGES if len(self.span) <= 3 else _FEWER_EDGES
         edges = [np.concatenate([[-end], inner[np.abs(inner) < end], [end]]) for end in self.span]
         low, high = (np.reshape(np.meshgrid(*(x[side] for x in edges)), (len(edges), -1)) for side in np.s_[:-1, 1:])
         return self._boxes(low, high)
-
-    def _log_weight(self, boxes: Boxes) -> Array:
-        """Return the log of each box's volume, times the squared distance by which it would count in a variance."""
-        sides = self._place(boxes.high) - self._place(boxes.low)
-        return np.asarray(np.log(sides).sum(axis=0) + 2 * np.maximum(boxes.low, -boxes.high).max(axis=0).clip(0))
 
     def _split(self, boxes: Boxes) -> Boxes:
         """Halve each box a few times, along the axes whose width adds most to its bound."""
@@ -112,22 +115,23 @@ class BoxSearch:
             if (higher := fresh.middle > modes.peaks.height.max(initial=-np.inf) + FRESH).any():
                 modes = self._with_climbs(modes, fresh.select(higher))[0]
             floor = modes.peaks.log_mass.max(initial=-np.inf) - self.depth
-            weight = self._log_weight(live)
-            matters, resolved = live.most + weight > floor, live.most < live.middle + self.looseness
+            matters, resolved = live.most + live.log_weight > floor, live.most < live.middle + self.looseness
             done.append(live.select(matters & resolved))
-            live, weight = live.select(matters & ~resolved), weight[matters & ~resolved]
+            live = live.select(matters & ~resolved)
             self.work += ROUND_COST
-            if not len(weight) or self.work > budget:
+            # Once the boxes in hand cannot all be split, the search goes on only briefly, in case it finds a mode.
+            needed = len(live.most) * (2**HALVINGS + len(live.low)) * (BOX_COST + self.field.cost_of_bound)
+            if needed == 0 or self.work > (budget if self.work + needed < budget else LEAST_SHARE * budget):
                 break
             # A bound that is merely loose must not take all the work, so high middles have an equal say.
-            ranks = np.minimum(*(np.argsort(np.argsort(-x - weight)) for x in (live.most, live.middle)))
+            ranks = np.minimum(*(np.argsort(np.argsort(-x - live.log_weight)) for x in (live.most, live.middle)))
             order = np.argsort(ranks, kind="stable")
             fresh = self._split(live.select(order[:BOXES_AT_ONCE]))
             live = _joined([live.select(order[BOXES_AT_ONCE:]), fresh])
         left = _joined([*done, live])
-        left = left.select(left.most + self._log_weight(left) > floor)
+        left = left.select(left.most + left.log_weight > floor)
         modes, exhausted = self._with_climbs(modes, left.select(np.argsort(-left.middle)[:MOST_LEFT]))
-        return modes, exhausted and not len(weight)
+        return modes, exhausted and needed == 0
 
 
 def _joined(parts: list[Boxes]) -> Boxes:

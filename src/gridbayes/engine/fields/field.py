@@ -15,6 +15,7 @@ from gridbayes.algebra.remote.column import MOST_ROWS
 from gridbayes.algebra.row_loop import scattered_rows
 from gridbayes.algebra.rows import distinct_rows, some_rows
 from gridbayes.engine.ceiling import bounded_above, ceiling_of, cost_of
+from gridbayes.engine.fields.ascent import Climbers
 from gridbayes.engine.lines.line import Line, cleaned, sum_and_size
 from gridbayes.estimate import Array, Indices
 from gridbayes.model.inputs import Inputs
@@ -44,7 +45,7 @@ class Field:
 
     Attributes:
         cells: The values of each discrete parameter, and of anything else that is held fixed within a cell.
-        hints: The centres and roots of known modes, with a row for each, which searches along lines must visit.
+        hints: Known modes, the heaviest first, which searches along lines must visit.
         slack: An error in the log density beyond its rounding.
     """
 
@@ -54,7 +55,7 @@ class Field:
         self.axes = [axis for axis in space.axes if not axis.parameter.discrete]
         self.coordinates = tuple(axis.coordinate for axis in self.axes)
         self.cells: dict[Node, Array] = {}
-        self.hints: tuple[Array, Array] | None = None
+        self.hints: Climbers | None = None
         self._bound: dict[Any, Bound] = {}
 
     @property
@@ -87,9 +88,9 @@ class Field:
         field.terms = terms
         return field
 
-    def with_hints(self, centre: Array, root: Array) -> Self:
+    def with_hints(self, modes: Climbers) -> Self:
         field = copy(self)
-        field.hints = centre, root
+        field.hints = modes.select(np.argsort(-modes.log_mass))
         return field
 
     def only(self, cell: int) -> Self:

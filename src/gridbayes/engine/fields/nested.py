@@ -40,6 +40,7 @@ PANELS_KEPT = 400_000
 RELEVANT = 40.0
 FEW_CELLS = 64
 MOST_CANCELLED = 10.0  # the log of the most by which an integral of sizes exceeds its highest value
+FEWEST_HINTS, MOST_HINTS = 12, 1024  # for each line, and for all that are solved at once
 HINT_REACH = 8.0  # in sds. Further out, a mode says nothing of where a line peaks.
 
 # From innermost lines, the numbers of some of them and a request for each, to their expected values.
@@ -81,9 +82,10 @@ def solve_lines(
 
 def _hinted(field: Field, line: Line) -> Hints | None:
     """Return where each line passes closest to each known mode."""
-    if field.hints is None:
+    if field.hints is None or line.x in field.space.noises:
         return None
-    (centre, root), number = field.hints, field.coordinates.index(line.x)
+    most, number = max(MOST_HINTS // line.size, FEWEST_HINTS), field.coordinates.index(line.x)
+    centre, root = field.hints.centre[:most], field.hints.root[:most]
     held = [k for k, x in enumerate(field.coordinates) if x in line.held]
     # Of the normal that each mode is close to, this is the Cholesky factor with the held axes first.
     factor = np.linalg.qr(root[:, [*held, number]].transpose(0, 2, 1), mode="r").transpose(0, 2, 1)

@@ -11,6 +11,7 @@ from gridbayes.algebra.calculus import slope
 from gridbayes.engine.counts.cells import Listing, list_cells
 from gridbayes.engine.fields.ascent import Climbers, whitener
 from gridbayes.engine.fields.basins import shared_out, weighty
+from gridbayes.engine.fields.collapsed import MOST_OTHER_AXES, Collapsed
 from gridbayes.engine.fields.far_field import FarField
 from gridbayes.engine.fields.field import Field
 from gridbayes.engine.fields.modes import Modes, significant, with_climbs
@@ -34,7 +35,7 @@ CELL_DEPTH = 30.0
 MOST_NESTED_AXES = 3
 MOST_LATTICE_AXES = 5
 LEVELS = 9
-MOST_HINTS = 64
+MOST_ON_LATTICES = 6  # modes in a cell. Where there are more, so much lies between them that lattices lose some.
 MANY_ROWS = 600
 SHARPER = 0.05  # A quantile in a tail asks this much more of a stand-in for many rows than a mean does.
 LEVELS_BEFORE_NESTING = {2: 4, 3: 4}
@@ -71,8 +72,11 @@ def solve_several(block: Block, inputs: Inputs, tolerance: float, centred: bool 
         return _integrated(_peaks(field, SHARPER * tolerance), listing, tolerance)
 
     is_rough = peaks.field.slack > 0.2 * SHARPER * tolerance
-    solution = _integrated(_without_funnels(peaks, tolerance), listing, tolerance, sharper if is_rough else None)
-    solution.may_miss_modes = peaks.doubtful
+    peaks = _without_funnels(peaks, tolerance)
+    field, whole = peaks.field, cache(partial(_integrated, peaks, listing, tolerance, sharper if is_rough else None))
+    can_collapse = field.space.noises and 0 < len(field.axes) - len(field.space.noises) <= MOST_OTHER_AXES
+    solution = Collapsed(field, peaks.modes, listing, tolerance, whole) if can_collapse else whole()
+    solution.may_miss_modes |= peaks.doubtful
     return solution
 
 
@@ -114,14 +118,14 @@ def _integrated(
 ) -> Solution:
     """Return a lattice or scattered points if they cope with the shape, and otherwise nested panels."""
     field, size, block = peaks.field, len(peaks.field.axes), peaks.field.space.block
-    heaviest = peaks.modes.peaks.select(np.argsort(-peaks.modes.peaks.log_mass)[:MOST_HINTS])
-    hinted, far = field.with_hints(*heaviest[:2]), FarField(peaks.in_the_tails, *peaks.modes.best)
+    hinted, far = field.with_hints(peaks.modes.peaks), FarField(peaks.in_the_tails, *peaks.modes.best)
     nested = cache(partial(Nested, hinted, listing, tolerance, far)) if size <= MOST_NESTED_AXES else None
     if block.may_be_improper:
         _refuse_if_adrift(field, peaks.modes.best[1])
     modes = weighty(field, peaks.modes, tolerance)[0]
     smooth = _is_smooth(field, *modes)
-    if nested and size == 2 and field.size == 1 and not (smooth and modes.count == 1):
+    is_crowded = np.bincount(modes.cell).max() > MOST_ON_LATTICES
+    if nested and (is_crowded or (size == 2 and field.size == 1 and not (smooth and modes.count == 1))):
         return nested()
     try:
         basins = shared_out(field, peaks.modes, tolerance)
@@ -154,7 +158,9 @@ def _integrated(
             "sampler."
         )
     levels = Levels(plan, far, listing, LEVELS_BEFORE_NESTING[size] if nested else LEVELS, nested, sharper)
-    return Netted(levels, (net, guide))
+    solution = Netted(levels, (net, guide))
+    solution.may_miss_modes = bool(is_crowded)
+    return solution
 
 
 def on_a_lattice(block: Block, inputs: Inputs, tolerance: float) -> Netted | None:

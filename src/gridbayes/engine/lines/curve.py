@@ -9,7 +9,7 @@ from gridbayes.algebra.functions import log_size
 from gridbayes.engine.lines.cuts import Course
 from gridbayes.engine.lines.extremes import extremes
 from gridbayes.engine.lines.panels import LADDER
-from gridbayes.engine.lines.ragged import keys
+from gridbayes.engine.lines.ragged import highest, keys
 from gridbayes.engine.lines.tails import LEVEL
 from gridbayes.engine.solution import Outline, Shape
 from gridbayes.estimate import EPSILON, Array, Indices, Mask, Measured
@@ -82,6 +82,10 @@ class Curve(Shape):
         # Far out, the density and the slope are both tiny, and their ratio is lost in rounding.
         usual = np.sort(pieces.noise[panels.masses.argmax()], axis=None)  # `np.median` would load `np.ma`, slowly.
         order = order[noise[order] < 1e-6 + 100 * usual[len(usual) // 2]]
+        if self.smooth_errors:  # Where slices end the density is unknown, not 0. A cliff there would pose as a peak.
+            known = order[height[order] > -np.inf]
+            first, last = (side * highest(member[known], side * t[known], self.size)[member[order]] for side in (-1, 1))
+            order = order[(t[order] >= first) & (t[order] <= last) | (first > last)]
         return member[order], t[order], Measured(height[order], noise[order])
 
     def value(self, member: Indices, position: Array, blur: Array) -> Measured:

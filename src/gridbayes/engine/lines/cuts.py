@@ -17,12 +17,14 @@ from gridbayes.engine.lines.ragged import flattened, has_next, items_of, merged
 from gridbayes.engine.lines.refine import Effort, Weights, refined
 from gridbayes.engine.lines.roots import solve
 from gridbayes.estimate import EPSILON, Array, Indices, Mask, Measured
+from gridbayes.work import TooManyNodesError
 
 LEVEL, UPPER = variable("level\n"), variable("upper\n")
 Points = tuple[Indices, Array]
 # In units of t. The mass of a narrower stretch, as a difference between its ends, would keep few digits.
 NARROW = 1e-3
 TANGENT_BLUR = 1e-7  # Rounding moves a crossing no farther than this, even where the formula only touches its level.
+MOST_PAIRS = 2_000_000  # of a level and a stretch. A formula such as sin(1e9 × a) has millions of stretches.
 NO_POINTS: Points = (np.empty(0, dtype=np.intp), np.empty(0))
 
 
@@ -112,6 +114,8 @@ class Course:
         if len(member) == self.panels.size and (member[1:] > member[:-1]).all():
             request = owner
         else:
+            if np.bincount(owner, minlength=self.panels.size)[member].sum() > MOST_PAIRS:
+                raise TooManyNodesError
             item, request = items_of(owner, member)
             t, values = t[item], values[item]
         excess = values - level[request]

@@ -8,6 +8,8 @@ from numpy.random import Generator
 from gridbayes.algebra.node import Node
 from gridbayes.engine.counts.cells import Cells
 from gridbayes.engine.counts.lumps import Lumped
+from gridbayes.engine.fields.collapsed import Collapsed
+from gridbayes.engine.fields.field import Field
 from gridbayes.engine.fields.nested import Nested, solve_lines
 from gridbayes.engine.fields.netted import Netted
 from gridbayes.engine.lines.refine import Effort
@@ -45,9 +47,10 @@ def _of_solution(solution: Solution | None, n: int, random: Generator) -> Array:
             return np.array([values[cell] for values in solution.listing.values], dtype=np.float64)
         case Lumped():
             return _until_enough(lambda count: _within_lumps(solution, count, random), n, AT_ONCE)
-        case Nested():
-            at_once = AT_ONCE // 16 ** (len(solution.field.axes) - 1)
-            return _until_enough(lambda count: _axis_by_axis(solution, count, random), n, at_once)
+        case Nested() | Collapsed():
+            nested = solution.without_noise if isinstance(solution, Collapsed) else solution
+            at_once = AT_ONCE // 16 ** (len(nested.field.axes) - 1)
+            return _until_enough(lambda count: _axis_by_axis(nested, solution.field, count, random), n, at_once)
         case Netted():
             try:
                 return Envelope(solution).draw(n, random)
@@ -76,8 +79,8 @@ def _within_lumps(solution: Lumped, count: int, random: Generator) -> Array:
     return kept[None]
 
 
-def _axis_by_axis(solution: Nested, count: int, random: Generator) -> Array:
-    """Draw the discrete parameters, and then each continuous one given those before it."""
+def _axis_by_axis(solution: Nested, whole: Field, count: int, random: Generator) -> Array:
+    """Draw the discrete parameters, and then each continuous one given those before it. `whole` may add noises."""
     field, effort = solution.field, Effort(0.1 * solution.tolerance, most_panels=solution.effort.most_panels)
     panels = solution._tower(solution._natural)
     cell = _pick(panels.log_total, count, random)
@@ -89,7 +92,8 @@ def _axis_by_axis(solution: Nested, count: int, random: Generator) -> Array:
         alive = np.flatnonzero(panels.log_total > -np.inf)
         cell, held = cell[alive], {leaf: values[alive] for leaf, values in held.items()}
         held[field.coordinates[axis]] = on_panels(panels, alive, random.random(len(alive)))
-    return np.array(field.values(tuple(field.space.places.values()), cell, [held[x] for x in field.coordinates]))
+    u = [held[x] if x in held else random.standard_normal(len(cell)) for x in whole.coordinates]
+    return np.array(whole.values(tuple(whole.space.places.values()), cell, u))
 
 
 def _pick(log_weights: Array, count: int, random: Generator) -> Array:

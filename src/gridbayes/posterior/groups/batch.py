@@ -16,7 +16,7 @@ from gridbayes.engine.lines.line import Line, sum_and_size
 from gridbayes.engine.lines.refine import Effort
 from gridbayes.engine.lines.resolve import resolve
 from gridbayes.engine.lines.rule import rule_of
-from gridbayes.engine.lines.search import Located, locate
+from gridbayes.engine.lines.search import Hints, Located, locate
 from gridbayes.engine.lines.single import NODES, Single
 from gridbayes.estimate import EPSILON, Array, Indices, Measured
 from gridbayes.model.concavity import has_one_peak, is_exponential, linear_in
@@ -33,12 +33,14 @@ class Lines:
 
     Attributes:
         has_one_peak: Whether even grids are worth trying before panels.
+        landmarks: For each member, where its own rows have peaks. The line cannot see into its sums over them.
         light: The parameters whose tails are sure to go on falling as they do at the end of a grid.
     """
 
     panel_precision = 1e-4
     has_one_peak: bool
     light: frozenset[Node]
+    landmarks: Array | None = None
 
     def __init__(self, line: Line, space: Space, start: Array, stride: Array, tolerance: float) -> None:
         self.line, self.x, self.space, self.tolerance = line, line.x, space, tolerance
@@ -82,7 +84,11 @@ class Lines:
         return summits(line, self._start[members], self._stride[members])
 
     def _located(self, line: Line, members: Indices) -> Located:
-        return locate(line, self._start[members], self._stride[members], line.breaks(), 1 + 2 * line.smooth_errors)
+        places = None if self.landmarks is None else self.landmarks[members]
+        hints = None if places is None else Hints(places, np.zeros(places.shape[1]), np.zeros(places.shape, dtype=bool))
+        return locate(
+            line, self._start[members], self._stride[members], line.breaks(), 1 + 2 * line.smooth_errors, hints
+        )
 
     def is_whole(self, members: Indices, log_mass: Measured) -> np.ndarray:
         """Say which members' integrals leave out no mass that is known to be there."""
@@ -118,6 +124,7 @@ class Batch(Lines):
         self.has_one_peak, self.light = has_one_peak(groups) and x not in allowed.free, frozenset([own.leaf])
         if not self.has_one_peak and may_hide_features(Line(x, whole.terms, whole.allowed, {}, axis.reach)):
             raise NoBatchError
+        self.landmarks = None if self.has_one_peak else self.members.landmarks(whole.terms, x)
         starts, strides, constant_part, size_part = line.table((start, stride, constant, size)).T
         self.constants = Measured(constant_part, 4 * EPSILON * size_part)
         super().__init__(line, space, starts, strides, tolerance)

@@ -55,7 +55,7 @@ class Sections:
 
     Attributes:
         log_masses: Each member's, without `constants`. Its error is infinite for a member that must be fitted alone.
-        has_faint_peak: The members with a second peak so light that lines which miss it still find the whole mass.
+        needs_own_fit: The members with a second peak that lines could miss, and still seem to find the whole mass.
     """
 
     def __init__(self, groups: Groups, tolerance: float, use_formulas: bool) -> None:
@@ -68,6 +68,7 @@ class Sections:
         terms = _without_totals(groups, space)
         per_axis = [part for axis in space.axes for part in (axis.place, axis.start, axis.stride, axis.low, axis.high)]
         self.members = Members(groups, (space.allowed, *sum_and_size(space.constants), *per_axis, *terms))
+        self._landmarks = {x: self.members.landmarks(terms, x) for x in self._rough}
         self._allowed, constant, size, *rest = self.members.formulas
         self._terms, self._held = tuple(rest[len(per_axis) :]), dict(self.members.held)
         parts = {axis.coordinate: rest[5 * k : 5 * k + 5] for k, axis in enumerate(space.axes)}
@@ -80,7 +81,7 @@ class Sections:
         self._guesses = {x: self._guess(*parts[x][1:3]) for x in self._axes}
         self._sections: dict[Node, Section] = {}
         self.log_masses = Measured(np.full(len(self.members), -np.inf), np.zeros(len(self.members)))
-        self.has_faint_peak = np.zeros(len(self.members), dtype=bool)
+        self.needs_own_fit = np.zeros(len(self.members), dtype=bool)
         self._numeric = numeric = self._reduced(self._terms, list(self._axes))[2]
         if len(self._rim) * POINTS_ON_AN_AXIS ** len(numeric) > MOST_POINTS:
             raise NoBatchError
@@ -171,7 +172,7 @@ class Sections:
         values = np.array([np.where(table.done, table.value[0], np.inf) for table in tables])
         best, members = values.argmax(axis=0), np.arange(len(self.members))
         value, error = values[best, members], np.array([table.error[0] for table in tables])[best, members]
-        self.log_masses = Measured(value, np.where(np.isfinite(value) & ~self.has_faint_peak, error, np.inf))
+        self.log_masses = Measured(value, np.where(np.isfinite(value) & ~self.needs_own_fit, error, np.inf))
 
     def is_whole(self, members: Indices, log_mass: Measured) -> Mask:
         known, error = (values[members] for values in self.log_masses)
@@ -220,6 +221,7 @@ class Sections:
         if x not in self._sections:
             leaf = self._axes[x].parameter.leaf
             self._sections[x] = self._section(x, self._terms, self._guesses[x], {leaf: self._places[leaf]})
+            self._sections[x].landmarks = self._landmarks.get(x)
         return self._sections[x]
 
     def _turned(self, x: Node, measure: Node, gradient: Node, intercept: Node, places: dict[Node, Node]) -> "Section":
@@ -272,7 +274,10 @@ class Section(Lines):
         gap = others.place - centre[owner]
         leverage = 2 * (np.log1p(np.abs(gap) / width[owner]) if line.reach == PLAIN_REACH else np.maximum(gap, 0))
         matters = ~on_grid & (excess + leverage > -NEGLIGIBLE)
-        centre[owner[matters]], self.sections.has_faint_peak[members[owner[matters & (excess < FAINT)]]] = np.nan, True
+        centre[owner[matters]] = np.nan
+        # Where rows have peaks of their own, so has the inner integral of every other line.
+        unseen = matters & (excess < FAINT) if self.landmarks is None else excess + leverage > -NEGLIGIBLE
+        self.sections.needs_own_fit[members[owner[unseen]]] = True
         return centre, width
 
 

@@ -33,16 +33,9 @@ class Summits(NamedTuple):
     noise: Array
 
 
-def _where_known(shape: Shape, log_density: Measured) -> Measured:
-    """Return a log density, or -inf past the last slice, where it is only a guess that may rise without bound."""
-    guessed = (log_density.error >= 1) & shape.smooth_errors
-    return Measured(np.where(guessed, -np.inf, log_density.value), np.where(guessed, 0.0, log_density.error))
-
-
 def summits(shape: Shape, sign: int = 1, depth: float = np.inf) -> Summits:
     """Return the local maxima (or minima, with a sign of -1) that may come within `depth` of the highest point."""
-    member, position, measured = shape.profile
-    height, noise = _where_known(shape, measured)
+    member, position, (height, noise) = shape.profile
     signed = sign * height
     # A summit is a rise and then a fall, with nothing between them but steps that rounding could explain.
     rise = np.where(has_next(member), signed[1:] - signed[:-1], np.nan)
@@ -130,7 +123,7 @@ def _polished(shape: Shape, found: Summits, ends: Array, walled: Mask, sign: int
     for attempt in range(MAX_ROUNDS if len(active) else 0):
         middle, half = 0.5 * (ends[0] + ends[1]), 0.5 * (ends[1] - ends[0])
         points = middle[:, None] + half[:, None] * rule_of(NODES).nodes
-        height, noise = _where_known(shape, shape.log_density(np.repeat(found.member[active], NODES), points.ravel()))
+        height, noise = shape.log_density(np.repeat(found.member[active], NODES), points.ravel())
         height, noise = sign * height.reshape(points.shape), noise.reshape(points.shape).max(axis=1)
         # A narrow step may lie between the nodes, so the best point so far stays in the running.
         kept = top > height.max(axis=1) + noise

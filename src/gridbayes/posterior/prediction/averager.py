@@ -13,6 +13,7 @@ from gridbayes.algebra.functions import exp
 from gridbayes.algebra.node import ZERO, Node, node
 from gridbayes.algebra.substitute import substitute
 from gridbayes.engine.counts.cells import Cells
+from gridbayes.engine.fields.collapsed import Collapsed
 from gridbayes.engine.fields.joint import Joint
 from gridbayes.engine.fields.netted import Netted
 from gridbayes.engine.fields.several import on_a_lattice
@@ -163,7 +164,8 @@ class OverSolution(Averager):
     @cached_property
     def _solution(self) -> Solution:
         solution = self._solver.solved(self._block)
-        return solution._joint if isinstance(solution, Independent) else solution
+        solution = solution._joint if isinstance(solution, Independent) else solution
+        return solution.whole if isinstance(solution, Collapsed) else solution
 
     def solver_for(self, formula: Node, group: int) -> tuple[Solver, dict[Node, Node]]:
         known = all(x.name in self._plain.model.structure.parameters for x in formula.free)
