@@ -84,8 +84,8 @@ class Solver:
             self._solutions[block] = solution
             if solution.may_miss_modes:
                 warn(
-                    f"The posterior of {listed(block.names)} has more peaks than could be searched, and the errors "
-                    "do not cover one that was missed. Narrow the priors, above all that of a period or a frequency."
+                    f"The posterior of {listed(block.names)} has more peaks than could be followed, and the errors "
+                    "do not cover one that was missed. Narrower priors leave fewer, above all for a period."
                 )
         return self._solutions[block]
 

@@ -32,6 +32,7 @@ CHUNK = 16_384
 LEAST_GROWTH = 16
 MOST_MARKS = 512
 MAX_ZOOMS = 16
+WIDEST_GAP = 1e6  # how far away the cells past a gap are taken to lie, for a moment
 SURVEY_MARGIN = 10.0  # The boxes that a survey sets aside are many, so each must be lighter than the depth.
 # Each finer solution lists values down to the next of these logs of a share of the mass.
 DEPTHS = (50.0, 200.0, 760.0)
@@ -75,7 +76,7 @@ def list_cells(
     sizes = _shape(limits, lists)
     if min(sizes) < 1:
         raise NoMassError
-    box, log_rest = [list(limit) for limit in limits], -np.inf
+    box, log_rest, islands = [list(limit) for limit in limits], -np.inf, np.empty((len(axes), 0))
     if math.prod(sizes) > min(WHOLE_RANGE, most):
         gaps, found = may_have_gaps(space), Survey(np.empty((len(axes), 0)), -np.inf, False, False)
         if gaps or (1 < len(axes) == len(space.axes) and can_enclose(space.terms)):
@@ -88,6 +89,8 @@ def list_cells(
             if not (height > -np.inf).any():
                 raise NoMassError
             return Listing(list(cells), height, noise, [], limits, log_mass)
+        # Beside continuous parameters no finer listing follows, so light cells past a gap are kept as they are.
+        islands = cells[:, (height > -np.inf) & (len(axes) < len(space.axes))]
         cells = cells[:, np.argsort(-height)[: (height > height.max(initial=-np.inf) - depth - SURVEY_MARGIN).sum()]]
         box = _first_box(space, axes, inputs, limits, lists, log_mass, depth, marks(), cells)
         log_rest = found.log_rest if found.complete else log_rest
@@ -112,6 +115,10 @@ def list_cells(
         if not grown:
             if height.max() == -np.inf:
                 raise NoMassError
+            outside = (islands < np.array(box)[:, :1]) | (islands > np.array(box)[:, 1:])
+            if (islands := islands[:, outside.any(axis=0)]).size:
+                values = [np.append(own, more) for own, more in zip(values, islands, strict=True)]
+                height, noise = np.hstack([(height, noise), log_mass(list(islands))])
             return Listing(values, height, noise, rims, limits, log_mass, log_rest if rims else -np.inf)
 
 
@@ -308,7 +315,8 @@ class Cells(Solution):
         if not self.listing.rims:
             return np.zeros(2)
         height, log_gaps = self.listing.height - self.log_total, np.logaddexp(log_values, np.log(abs(mean)))
-        return np.array([self._beyond(np.where(height > -np.inf, height + k * log_gaps, -np.inf)) for k in (1, 2)])
+        past_rims = [self._beyond(np.where(height > -np.inf, height + k * log_gaps, -np.inf)) for k in (1, 2)]
+        return np.asarray(past_rims + np.exp(self.listing.log_rest - self.log_total) * WIDEST_GAP ** np.array([1, 2]))
 
     def _remote_moments(self, formula: Node) -> Array:
         """Return about what the values far past the rims add to those moments, or inf if their terms rise to the end.

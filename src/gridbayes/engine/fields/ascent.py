@@ -144,3 +144,8 @@ def whitener(root: Array) -> Array:
         left, sizes, right = np.linalg.svd(balanced)
         inverse = (right.transpose(0, 2, 1) / np.maximum(sizes, 1e-17)[:, None, :]) @ left.transpose(0, 2, 1)
     return np.asarray(inverse / scale.transpose(0, 2, 1))
+
+
+def cholesky_factor(root: Array) -> Array:
+    """Return the lower triangular root of each root × its transpose, up to signs, without forming that product."""
+    return np.asarray(np.linalg.qr(root.swapaxes(-1, -2), mode="r")).swapaxes(-1, -2)

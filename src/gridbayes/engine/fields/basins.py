@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gridbayes.algebra.node import Op, apply, variable
-from gridbayes.engine.fields.ascent import Climbers, whitener
+from gridbayes.engine.fields.ascent import Climbers, cholesky_factor, whitener
 from gridbayes.engine.fields.field import Field
 from gridbayes.engine.fields.modes import Modes, leverage
 from gridbayes.estimate import Array, Indices, Mask
@@ -43,7 +43,7 @@ class Partition:
         own, other = np.nonzero(~np.eye(count, dtype=bool))
         both = np.concatenate([peaks.root[own], peaks.root[other]], axis=2)
         # Fisher's discriminant: the direction that parts two normals best.
-        inverse = whitener(np.linalg.qr(both.transpose(0, 2, 1), mode="r").transpose(0, 2, 1))
+        inverse = whitener(cholesky_factor(both))
         gap = inverse @ (peaks.centre[other] - peaks.centre[own])[:, :, None]
         normal = (gap.transpose(0, 2, 1) @ inverse)[:, 0] / ((gap * gap).sum(axis=1) + 1e-300)
         place = crossing[own, other]
@@ -148,7 +148,7 @@ def shared_out(field: Field, modes: Modes, tolerance: float) -> Basins:
 
 
 def _valleys(field: Field, cell: int, peaks: Climbers, top: float, tolerance: float) -> tuple[Mask, Array, Array]:
-    """Return which of a cell's modes stand apart from all higher ones, the tables for `Partition`, and their boosts.
+    """Return which of a cell's modes stand apart from all higher ones, the tables of `Partition`, and boosts.
 
     A plane lies in the valley if that holds nothing beside the log mass `top`, and otherwise half way, where it can be wide.
     The narrower mode's nodes must then cross the valley, however little each of them weighs there.

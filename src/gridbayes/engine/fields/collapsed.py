@@ -14,7 +14,7 @@ from gridbayes.algebra.functions import normal_cdf
 from gridbayes.algebra.node import Node
 from gridbayes.algebra.substitute import substitute
 from gridbayes.engine.counts.cells import Listing
-from gridbayes.engine.fields.ascent import Climbers
+from gridbayes.engine.fields.ascent import Climbers, cholesky_factor
 from gridbayes.engine.fields.far_field import FarField
 from gridbayes.engine.fields.field import Field
 from gridbayes.engine.fields.joint import Joint, Measure
@@ -53,7 +53,7 @@ class Collapsed(Joint):
     def _nested(self, kept: frozenset[Node]) -> Nested:
         field = Field(without_noises(self.space, kept), self.field.inputs).over(self.field.cells)
         (cell, peaks), own = self._modes, [self.field.coordinates.index(x) for x in field.coordinates]
-        root = np.linalg.qr(peaks.root[:, own].transpose(0, 2, 1), mode="r").transpose(0, 2, 1)
+        root = cholesky_factor(peaks.root[:, own])
         modes = Modes(cell, Climbers(peaks.centre[:, own], root, peaks.height, peaks.arrived))
         return Nested(
             field.with_hints(modes.peaks), self.listing, self.tolerance, FarField(field, *modes.best), self._level

@@ -6,7 +6,7 @@ than any one of them.
 """
 
 import math
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -39,6 +39,12 @@ def _ball(size: int, radius: float) -> Indices:
         points = np.vstack([np.repeat(points, len(ticks), axis=1), np.tile(ticks, points.shape[1])])
         points = points[:, ((points + 0.25) ** 2).sum(axis=0) <= max(radius**2, size)]
     return points
+
+
+@cache
+def oblique(size: int) -> Array:
+    """Return a rotation with no zeros or equal entries, lest a boundary should run along the lattice's own rows."""
+    return np.linalg.qr(np.eye(size) + 0.2 * np.sin(np.arange(1.0, size * size + 1) ** 2).reshape(size, size))[0]
 
 
 class _Grown:

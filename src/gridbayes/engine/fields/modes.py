@@ -40,6 +40,11 @@ class Modes(NamedTuple):
     def select(self, index: Indices | Mask) -> "Modes":
         return Modes(self.cell[index], self.peaks.select(index))
 
+    def plus(self, other: "Modes") -> "Modes":
+        cell = np.concatenate([self.cell, other.cell])
+        peaks = Climbers(*(np.concatenate(pair) for pair in zip(self.peaks, other.peaks, strict=True)))
+        return Modes(cell, peaks).select(np.argsort(cell, kind="stable"))
+
 
 def climb(field: Field, cell: Indices, start: Array, root: Array, rounds: int = ROUNDS, local: bool = False) -> Modes:
     """Return the distinct ends of Newton climbs from these starts, whose cells ascend."""
@@ -170,7 +175,7 @@ def leverage(field: Field, modes: Modes) -> Array:
         gaps = np.abs(held[cell] - held[cell[main]])
         distances = np.vstack([distances, gaps / np.sqrt(weights @ gaps**2 / weights.sum())])
     distance = np.nan_to_num(distances, nan=1.0, posinf=1.0).max(axis=0)
-    return np.clip(2 * np.log(distance), 0, MOST_LEVERAGE)
+    return np.asarray(np.clip(2 * np.log(distance), 0, MOST_LEVERAGE))
 
 
 def significant(field: Field, modes: Modes, depth: float = NEGLIGIBLE) -> Modes:

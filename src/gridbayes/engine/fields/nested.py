@@ -12,7 +12,7 @@ import numpy as np
 from gridbayes.algebra.calculus import switches, zeros
 from gridbayes.algebra.node import Node
 from gridbayes.engine.counts.cells import Listing
-from gridbayes.engine.fields.ascent import whitener
+from gridbayes.engine.fields.ascent import cholesky_factor, whitener
 from gridbayes.engine.fields.far_field import NO_FALL, REMOTE_SAFETY_FACTOR, FarField
 from gridbayes.engine.fields.field import Field, switches_among
 from gridbayes.engine.fields.joint import Joint, Measure
@@ -88,7 +88,7 @@ def _hinted(field: Field, line: Line) -> Hints | None:
     centre, root = field.hints.centre[:most], field.hints.root[:most]
     held = [k for k, x in enumerate(field.coordinates) if x in line.held]
     # Of the normal that each mode is close to, this is the Cholesky factor with the held axes first.
-    factor = np.linalg.qr(root[:, [*held, number]].transpose(0, 2, 1), mode="r").transpose(0, 2, 1)
+    factor = cholesky_factor(root[:, [*held, number]])
     places = np.repeat(centre[:, number, None], line.size, axis=1)
     near = np.full(places.shape, len(centre) > 1)
     if held:

@@ -30,6 +30,7 @@ from gridbayes.work import TooManyNodesError
 
 SHEAVES_KEPT = 3
 CHANGE = 0.7  # An error is at least this share of the change since the level before.
+MOST_GAIN = 0.02  # On a rugged density, one level is not trusted to do better than this share of the last.
 POOR_SLICES = 10.0  # times the tolerance
 # A lattice's outermost band holds this share of the next one's only if the tail falls like a low power.
 HEAVY_TAIL = 0.2
@@ -97,11 +98,15 @@ class Netted(Joint):
         if self.plan.on_lattice and len(self.first[0].weights) * GROWTH**self.level > self.plan.most(CLOUD):
             raise TooManyNodesError
         with self._unless_too_large(CLOUD):
-            return (
-                self.plan.cloud(self.plan.chart(self._guide), self.plan.layer(self.level, CLOUD))
-                if self.level
-                else self.first
-            )
+            if self._coarser is None:
+                return self.first
+            net, guide = self.plan.cloud(self.plan.chart(self._guide), self.plan.layer(self.level, CLOUD))
+        if self.plan.safety_factor > 1 and net.replicates == 2:  # Two are blind to half of a ridge's aliases.
+            # One change can be small by chance, so a share of the last level's error counts too.
+            coarser = self._coarser.net
+            change = max(2 * abs(net.log_total - coarser.log_total), MOST_GAIN * coarser.log_mass.error[0])
+            net = Net(net.nodes._replace(noise=net.nodes.noise + change))
+        return net, guide
 
     def _missed(self, log_total: float, error: float) -> float:
         """Return how far a mass is from the first cloud's, beyond their errors: a sign of mass overlooked."""

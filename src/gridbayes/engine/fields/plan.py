@@ -1,17 +1,18 @@
 """How nodes are laid for several parameters: in which chart, how densely, and how many at the most."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from gridbayes.engine.fields.basins import Basins
 from gridbayes.engine.fields.chart import LATTICE_REACH, Chart, Guide, turns_for
-from gridbayes.engine.fields.lattice import lattice
+from gridbayes.engine.fields.lattice import lattice, oblique
 from gridbayes.engine.fields.net import Integrand, Lay, Net, Nodes, each_basin
 from gridbayes.engine.fields.starts import has_thin_ridges
 from gridbayes.estimate import Array, Indices
-from gridbayes.work import TooManyNodesError, in_parallel
+from gridbayes.work import TooManyNodesError, dot, in_parallel
 
 GROWTH = 3.0  # of a lattice's nodes, from one level to the next
 # The log of a tolerance, and the spacing that reaches it for a density that is not far from normal.
@@ -52,6 +53,10 @@ SURVEY = Purpose(8192, 8, 600_000)
 CLOUD = Purpose(65_536, 1, 4_500_000)
 SLICES = Purpose(16_384, 30, 1_100_000)
 LINES = Purpose(2048, 150, 140_000)
+
+
+def _turned(integrand: Integrand, basin: Indices, t: Array) -> tuple[Array, Array]:
+    return integrand(basin, dot(oblique(len(t)), t))
 
 
 class Plan(NamedTuple):
@@ -117,6 +122,8 @@ class Plan(NamedTuple):
             # Where nodes cost less than the calls that lay them, a first lattice may as well be fine enough for most.
             if size == len(field.axes) == 2 and field.size == 1 and field.rows < FEW_ROWS:
                 spacing *= 0.62
+            if self.safety_factor > 1 and size > 3:  # Ridges tend to lie along the very aliases that replicates share.
+                integrand = partial(_turned, integrand)
             nodes = lattice(integrand, log_masses, size, spacing, share, most, boosts=boosts)
             return Net(nodes._replace(caution=nodes.caution * self.safety_factor))
 

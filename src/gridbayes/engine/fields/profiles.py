@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gridbayes.algebra.calculus import waves
-from gridbayes.engine.fields.ascent import Climbers, ascend
+from gridbayes.engine.fields.ascent import Climbers, ascend, cholesky_factor
 from gridbayes.engine.fields.field import Field, first_cell
 from gridbayes.engine.lines.ragged import expand
 from gridbayes.engine.lines.search import SCAN, thinned
@@ -71,7 +71,7 @@ def _profile(field: Field, peak: Climbers, axis: Indices, places: Array, inner: 
         whole[inner] = rest
         return field.sure_height(first_cell(len(point)), whole)
 
-    root = np.repeat(np.linalg.qr(peak.root[inner].T, mode="r").T[None], len(axis), axis=0)
+    root = np.repeat(cholesky_factor(peak.root[inner])[None], len(axis), axis=0)
     climbs = ascend(heights, u[inner].T, root, ROUNDS, top=float(peak.height))
     u[inner] = climbs.centre.T
     return Profile(u, climbs)
@@ -93,7 +93,8 @@ def summits(field: Field, peak: Climbers, scans: dict[int, Array], inner: Indice
     rises, falls_next, after = beside > height, (beside < height)[following], height[following]
     bracket = same_scan & ((rises & (falls_next | (after < height))) | (falls_next & (after > height)))
     summit = (points + (after > height))[bracket]
-    return u.T[summit[np.abs(places - peak.centre[axis])[summit] > np.linalg.norm(peak.root, axis=1)[axis[summit]]]]
+    is_elsewhere = np.abs(places - peak.centre[axis]) > np.linalg.norm(peak.root, axis=1)[axis]
+    return np.asarray(u.T[summit[is_elsewhere[summit]]])
 
 
 def humps(field: Field, peak: Climbers, number: int, known: Array) -> Climbers:
@@ -123,7 +124,7 @@ def humps(field: Field, peak: Climbers, number: int, known: Array) -> Climbers:
             and abs(top - mode) > 3
         )
 
-    tops = np.array([top for top in tops if all(stands_apart(top, mode) for mode in modes)], dtype=np.intp)
+    tops = np.array([top for top in tops.tolist() if all(stands_apart(top, x) for x in modes.tolist())], dtype=np.intp)
     bend = 2 * weight[tops] - weight[tops - 1] - weight[tops + 1]
     root = np.zeros((len(tops), size, size))
     root[:, inner, 1:] = climbs.root[tops]

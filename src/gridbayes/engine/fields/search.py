@@ -27,6 +27,7 @@ from gridbayes.engine.fields.modes import (
     with_climbs,
 )
 from gridbayes.engine.lines.ragged import highest
+from gridbayes.estimate import Mask
 from gridbayes.model.log_concavity import concave_parameters, is_scale
 from gridbayes.model.space import PLAIN_REACH, Block
 
@@ -61,7 +62,7 @@ def find_modes(field: Field, depth: float = NEGLIGIBLE, budget: float = BOX_BUDG
         modes = modes.select(
             order[np.arange(len(order)) - np.searchsorted(modes.cell, modes.cell) < MOST_FROM_A_SAMPLE]
         )
-        modes = with_climbs(field, modes.select(np.empty(0, dtype=np.intp)), modes.cell, *modes.peaks[:2])
+        modes = with_climbs(field, modes.select(first_cell(0)), modes.cell, *modes.peaks[:2])
         if modes.count and modes.peaks.arrived.all():  # A sample may lack the few rows that pin a parameter down.
             return Found(significant(field, modes, depth), doubtful)
     return _search(field, depth, 0 if is_remote else budget)  # Each round of boxes would be a job for the workers.
@@ -87,24 +88,38 @@ def _search(field: Field, depth: float, budget: float) -> Found:
         return Found(significant(field, modes, depth))
     if field.size == 1:
         modes, doubtful = _explored(field, modes, depth, budget)
-        modes = _with_humps(field, significant(field, modes, depth))
-        return Found(significant(field, modes, depth), doubtful)
-    # Cells differ by degrees, so a few are searched, and whatever is new in one is a start in all.
-    ranked = np.argsort(-highest(modes.cell, modes.peaks.log_mass, field.size), kind="stable")
-    ranked = ranked[: max(len(np.unique(modes.cell)), 1)] if field.size > CELLS_SEARCHED else ranked
-    chosen = ranked[np.unique(np.geomspace(1, len(ranked), CELLS_SEARCHED).round().astype(np.intp) - 1)]
-    doubts = []
-    for cell in ranked if len(ranked) <= CELLS_SEARCHED else chosen:
-        one, own = field.only(cell), modes.select(modes.cell == cell)
-        before = significant(one, own := Modes(0 * own.cell, own.peaks), depth)
-        found, doubtful = _explored(one, own, depth, budget / len(chosen))
-        doubts.append(doubtful)
-        if has_grown(before, found := significant(one, found, depth)) or found.count > 1:
-            most = max(SEEDS, MOST_MODES // field.size)
-            seeds = found.peaks.select(np.argsort(-found.peaks.log_mass)[:most])
-            every, seed = np.divmod(np.arange(field.size * len(seeds.height)), len(seeds.height))
-            modes = with_climbs(field, modes, every, seeds.centre[seed], seeds.root[seed])
-    return Found(significant(field, modes, depth), any(doubts))
+        if len((humps := _humps(field, modes := significant(field, modes, depth))).height):
+            modes = significant(field, modes.plus(Modes(first_cell(len(humps.height)), humps)), depth)
+        return Found(modes, doubtful)
+    return _across_cells(field, modes, depth, budget)
+
+
+def _across_cells(field: Field, modes: Modes, depth: float, budget: float) -> Found:
+    """Cells differ by degrees, so a few are searched, and whatever is new in one is tried in all."""
+    chosen = np.argsort(-highest(modes.cell, modes.peaks.log_mass, field.size), kind="stable")
+    if field.size > CELLS_SEARCHED:
+        chosen = chosen[np.unique(np.geomspace(1, len(np.unique(modes.cell)) or 1, CELLS_SEARCHED).astype(np.intp) - 1)]
+    doubtful, humps = False, modes.peaks.select(first_cell(0))
+    for cell in chosen.tolist():
+        one, own = field.only(cell), modes.peaks.select(modes.cell == cell)
+        before = significant(one, Modes(first_cell(len(own.height)), own), depth)
+        found, doubt = _explored(one, before, depth, budget / len(chosen))
+        found, doubtful = significant(one, found, depth), doubtful or doubt
+        humps = humps if len(humps.height) else _humps(one, found)
+        if has_grown(before, found) or found.count > 1:
+            seeds = found.peaks.select(np.argsort(-found.peaks.log_mass)[: max(SEEDS, MOST_MODES // field.size)])
+            every, seeds = _in_every_cell(field, seeds)
+            modes = with_climbs(field, modes, every, seeds.centre, seeds.root)
+    if len(humps.height):
+        every, humps = _in_every_cell(field, humps)
+        humps = humps._replace(height=field.sure_height(every, humps.centre.T))
+        modes = modes.plus(Modes(every, humps).select(humps.height > -np.inf))
+    return Found(significant(field, modes, depth), doubtful)
+
+
+def _in_every_cell(field: Field, peaks: Climbers) -> Modes:
+    cell, number = np.divmod(np.arange(field.size * len(peaks.height)), len(peaks.height))
+    return Modes(cell, peaks.select(number))
 
 
 def _has_one_hard_scale(field: Field) -> bool:
@@ -114,20 +129,20 @@ def _has_one_hard_scale(field: Field) -> bool:
     return len(hard) == 1 and is_scale(block, *hard)
 
 
-def _with_humps(field: Field, modes: Modes) -> Modes:
-    """Add the places where only the marginal of a scale peaks. They come of data that a prior did not expect."""
-    if modes.count == 0 or not (peak := modes.best[1]).arrived:
-        return modes
-    is_plain = np.array([axis.reach == PLAIN_REACH for axis in field.axes])
+def _humps(field: Field, modes: Modes) -> Climbers:
+    """Return the places where only the marginal of a scale peaks. They come of data that a prior did not expect."""
+    found = [modes.peaks.select(first_cell(0))]
+    if modes.count and (peak := modes.best[1]).arrived:
+        is_plain = np.array([axis.reach == PLAIN_REACH for axis in field.axes])
+        scales = [k for k, axis in enumerate(field.axes) if is_scale(field.space.block, axis.parameter.leaf)]
+        if scales and is_plain.any() and (modes.count > 1 or _is_a_surprise(field, peak)[is_plain].any()):
+            found += [profiles.humps(field, peak, number, modes.peaks.centre[:, number]) for number in scales]
+    return Climbers(*(np.concatenate(parts) for parts in zip(*found, strict=True)))
+
+
+def _is_a_surprise(field: Field, peak: Climbers) -> Mask:
     centre, stride = (x[:, 0] for x in field.typical(first_cell(1), np.zeros((len(field.axes), 1))))
-    if modes.count == 1 and not (np.abs(peak.centre - centre) > SURPRISE * stride)[is_plain].any():
-        return modes
-    for number in np.flatnonzero(~is_plain).tolist():
-        if is_scale(field.space.block, field.axes[number].parameter.leaf):
-            more = profiles.humps(field, peak, number, modes.peaks.centre[:, number])
-            peaks = Climbers(*(np.concatenate(pair) for pair in zip(modes.peaks, more, strict=True)))
-            modes = Modes(first_cell(len(peaks.height)), peaks)
-    return modes
+    return np.asarray(np.abs(peak.centre - centre) > SURPRISE * stride)
 
 
 def _explored(field: Field, modes: Modes, depth: float, budget: float) -> tuple[Modes, bool]:
@@ -163,7 +178,7 @@ def _anchor(field: Field, modes: Modes) -> Climbers:
     """Return the best mode or, if none was reached, the middle of the prior."""
     if modes.count and (best := modes.best[1]).arrived:
         return best
-    centre, strides = field.typical(np.zeros(1, dtype=np.intp), np.zeros((len(field.axes), 1)))
+    centre, strides = field.typical(first_cell(1), np.zeros((len(field.axes), 1)))
     return Climbers(centre[:, 0], np.diag(0.3 * strides[:, 0]), np.array(-np.inf), np.array(False))
 
 
@@ -176,6 +191,8 @@ def _from_the_best(field: Field, modes: Modes) -> tuple[Modes, bool]:
     points = [] if _has_one_hard_scale(field) else list(starts.through_subsets(field, peak))
     # Subsets of the rows stand for the likelihood, and for the coefficients that only the rows make awkward.
     covered = _fitted_by_subsets(field.terms, field.coordinates, block) if points else frozenset()
+    if covered:  # Against its prior, a coefficient has a mode of the prior's making too.
+        covered -= {x for x, far in zip(field.coordinates, _is_a_surprise(field, peak), strict=True) if far}
     if not points and (~is_concave).sum() > 1:
         points.append(starts.at_the_likelihood(field, peak))
     hard = [k for k in np.flatnonzero(~is_concave).tolist() if field.coordinates[k] not in covered]
@@ -183,7 +200,9 @@ def _from_the_best(field: Field, modes: Modes) -> tuple[Modes, bool]:
     if scans:
         places = {number: scan for number, (scan, _) in scans.items()}
         # What is left beside such coefficients is a shape, such as the degrees of freedom, for which a line will do.
-        inner = np.flatnonzero(is_concave & (len(covered) == 0 or len(hard) > 1))
+        inner = np.flatnonzero(
+            is_concave & (len(covered) == 0 or len(hard) > 1 or not is_scale(block, field.axes[hard[0]].parameter.leaf))
+        )
         points.append(profiles.summits(field, peak, places, inner))
     start = np.vstack([np.empty((0, len(field.axes))), *points])
     if len(start) == 0:

@@ -35,13 +35,15 @@ CELL_DEPTH = 30.0
 MOST_NESTED_AXES = 3
 MOST_LATTICE_AXES = 5
 LEVELS = 9
-MOST_ON_LATTICES = 6  # modes in a cell. Where there are more, so much lies between them that lattices lose some.
+MOST_ON_LATTICES = 8  # modes in a cell. Where there are more, so much lies between them that lattices lose some.
 MANY_ROWS = 600
 SHARPER = 0.05  # A quantile in a tail asks this much more of a stand-in for many rows than a mean does.
 LEVELS_BEFORE_NESTING = {2: 4, 3: 4}
 # If a first lattice's replicates disagree by this much, finer ones are slower than nesting.
 HOPELESS = (2e-3, 1e-2)  # for two axes, and for more
 NO_DIGIT = 0.1
+# A pass over the rows takes y / s - a / s for (y - a) / s, whose rounding goes uncounted. This share of an sd is harmless.
+ROW_ROUNDING = 1e-11
 
 
 class _Peaks(NamedTuple):
@@ -53,7 +55,8 @@ class _Peaks(NamedTuple):
     doubtful: bool = False
 
 
-def solve_several(block: Block, inputs: Inputs, tolerance: float, centred: bool = False) -> Solution:
+def solve_several(block: Block, inputs: Inputs, tolerance: float, known: Modes | None = None) -> Solution:
+    """Return the posterior of a block. `known` are its modes before `inputs` were recentred, in the new coordinates."""
     field, listing = Field(space_of(block, inputs), inputs), None
     if discrete := [axis.coordinate for axis in field.space.axes if axis.parameter.discrete]:
         listing = _listing(field, inputs)
@@ -61,21 +64,23 @@ def solve_several(block: Block, inputs: Inputs, tolerance: float, centred: bool 
     if len(field.axes) == 1:
         return Nested(field, listing, tolerance)
     peaks = _peaks(field, tolerance)
+    if (
+        known is not None and known.count > field.size and peaks.field is field
+    ):  # A recentred search no longer sees the prior.
+        peaks = peaks._replace(modes=significant(field, with_climbs(field, peaks.modes, known.cell, *known.peaks[:2])))
     if peaks.modes.count == 0:
         if len(field.axes) > MOST_NESTED_AXES:
             raise NoMassError
         return Nested(field, listing, tolerance)
-    if not centred and (moved := _recentred_where_narrow(peaks.field, inputs, *peaks.modes.best, tolerance)):
-        return solve_several(block, moved, tolerance, centred=True)
+    if known is None and (moved := _recentred_where_narrow(peaks, inputs, tolerance)):
+        return solve_several(block, moved[0], tolerance, moved[1])
 
     def sharper() -> Solution:
         return _integrated(_peaks(field, SHARPER * tolerance), listing, tolerance)
 
     is_rough = peaks.field.slack > 0.2 * SHARPER * tolerance
-    peaks = _without_funnels(peaks, tolerance)
-    field, whole = peaks.field, cache(partial(_integrated, peaks, listing, tolerance, sharper if is_rough else None))
-    can_collapse = field.space.noises and 0 < len(field.axes) - len(field.space.noises) <= MOST_OTHER_AXES
-    solution = Collapsed(field, peaks.modes, listing, tolerance, whole) if can_collapse else whole()
+    solution = _collapsed(peaks, listing, tolerance) if _has_several(peaks, tolerance) else None
+    solution = solution or _integrated(peaks, listing, tolerance, sharper if is_rough else None)
     solution.may_miss_modes |= peaks.doubtful
     return solution
 
@@ -90,27 +95,37 @@ def _peaks(field: Field, tolerance: float) -> _Peaks:
     return _Peaks(field, modes, field, doubtful)
 
 
-def _without_funnels(peaks: _Peaks, tolerance: float) -> _Peaks:
-    """Return the modes in non-centred coordinates, if there are such and a cell has several modes that matter.
+def _has_several(peaks: _Peaks, tolerance: float) -> bool:
+    """Say whether a cell has several modes that matter. The wider of two cannot resolve a funnel that joins them."""
+    return peaks.modes.count > 1 and not (np.diff(weighty(peaks.field, peaks.modes, tolerance)[0].cell) > 0).all()
 
-    The wider of two modes cannot resolve the funnel that joins them.
-    """
+
+def _non_centred(peaks: _Peaks) -> _Peaks | None:
+    """Return the modes in non-centred coordinates, if there are such."""
     field, (cell, climbers) = peaks.field, peaks.modes
-    has_one_each = peaks.modes.count < 2 or (np.diff(weighty(field, peaks.modes, tolerance)[0].cell) > 0).all()
-    if has_one_each or (space := standardised(field.space)) is None:
-        return peaks
+    if field.space.noises or field.slack or (space := standardised(field.space)) is None:
+        return None
     other = Field(space, field.inputs).over(field.cells)
-    is_moved = np.array(
-        [
-            new.place is not old.place and old.reach == PLAIN_REACH
-            for new, old in zip(other.axes, field.axes, strict=True)
-        ]
-    )
-    widths = np.where(is_moved, 1.0, np.linalg.norm(climbers.root, axis=2))
-    start, root = np.where(is_moved, 0.0, climbers.centre), widths[:, :, None] * np.eye(len(is_moved))
-    found = find_modes(other, budget=0).modes
-    modes = significant(other, with_climbs(other, found, cell, start, root))
-    return _Peaks(other, modes, other, peaks.doubtful) if modes.count else peaks
+    is_noise = np.array([x in space.noises for x in other.coordinates])
+    widths = np.where(is_noise, 1.0, np.linalg.norm(climbers.root, axis=2))
+    start, root = np.where(is_noise, 0.0, climbers.centre), widths[:, :, None] * np.eye(len(is_noise))
+    modes = significant(other, with_climbs(other, find_modes(other, budget=0).modes, cell, start, root))
+    return _Peaks(other, modes, other) if modes.count else None
+
+
+def _collapsed(peaks: _Peaks, listing: Listing | None, tolerance: float) -> Solution | None:
+    """Return the posterior without its funnels, if some parameters are normal given the others."""
+    if (moved := _non_centred(peaks)) is None:
+        return None
+    field, whole = moved.field, cache(partial(_integrated, moved, listing, tolerance))
+    can_collapse = 0 < len(field.axes) - len(field.space.noises) <= MOST_OTHER_AXES
+    return Collapsed(field, moved.modes, listing, tolerance, whole) if can_collapse else whole()
+
+
+def _nested(peaks: _Peaks, listing: Listing | None, tolerance: float, far: FarField) -> Solution:
+    """Return the posterior on nested panels. Three axes of them are slow, so noises drop out where they can."""
+    collapsed = _collapsed(peaks, listing, tolerance) if len(peaks.field.axes) == MOST_NESTED_AXES else None
+    return collapsed or Nested(peaks.field.with_hints(peaks.modes.peaks), listing, tolerance, far)
 
 
 def _integrated(
@@ -118,8 +133,8 @@ def _integrated(
 ) -> Solution:
     """Return a lattice or scattered points if they cope with the shape, and otherwise nested panels."""
     field, size, block = peaks.field, len(peaks.field.axes), peaks.field.space.block
-    hinted, far = field.with_hints(peaks.modes.peaks), FarField(peaks.in_the_tails, *peaks.modes.best)
-    nested = cache(partial(Nested, hinted, listing, tolerance, far)) if size <= MOST_NESTED_AXES else None
+    far = FarField(peaks.in_the_tails, *peaks.modes.best)
+    nested = cache(partial(_nested, peaks, listing, tolerance, far)) if size <= MOST_NESTED_AXES else None
     if block.may_be_improper:
         _refuse_if_adrift(field, peaks.modes.best[1])
     modes = weighty(field, peaks.modes, tolerance)[0]
@@ -127,12 +142,7 @@ def _integrated(
     is_crowded = np.bincount(modes.cell).max() > MOST_ON_LATTICES
     if nested and (is_crowded or (size == 2 and field.size == 1 and not (smooth and modes.count == 1))):
         return nested()
-    try:
-        basins = shared_out(field, peaks.modes, tolerance)
-    except TooManyNodesError:
-        if nested:
-            return nested()
-        raise
+    basins = shared_out(field, peaks.modes, tolerance)
     # Log coordinates, which are often the scales of the others, are bent first.
     plan = Plan(basins, tolerance, smooth and size <= MOST_LATTICE_AXES, np.argsort(far.plain, kind="stable"))
     try:
@@ -168,24 +178,40 @@ def on_a_lattice(block: Block, inputs: Inputs, tolerance: float) -> Netted | Non
     if any(parameter.discrete for parameter in block.parameters):
         return None
     field = Field(space_of(block, inputs), inputs)
-    field, modes = _without_funnels(_Peaks(field, find_modes(field).modes, field), tolerance)[:2]
+    peaks = _Peaks(field, find_modes(field).modes, field)
+    field, modes = ((_has_several(peaks, tolerance) and _non_centred(peaks)) or peaks)[:2]
     if modes.count == 0 or not _is_smooth(field, *modes):
         return None
-    far, basins = FarField(field, *modes.best), shared_out(field, modes, tolerance)
-    plan, net, guide = Plan(basins, tolerance, True, np.argsort(far.plain)).first_cloud()
-    return Netted(Levels(plan, far, None, LEVELS, None), (net, guide))
+    far = FarField(field, *modes.best)
+    with suppress(TooManyNodesError):
+        plan, net, guide = Plan(
+            shared_out(field, modes, tolerance), tolerance, True, np.argsort(far.plain)
+        ).first_cloud()
+        return Netted(Levels(plan, far, None, LEVELS, None), (net, guide))
+    return None
 
 
-def _recentred_where_narrow(field: Field, inputs: Inputs, cell: int, peak: Climbers, tolerance: float) -> Inputs | None:
-    """Return inputs that carry each parameter as a centre plus an offset if doubles hardly resolve it, if any is so."""
-    sds, moved = np.linalg.norm(peak.root, axis=1), None
-    for axis, u, sd in zip(field.axes, peak.centre, sds, strict=True):
-        if EPSILON * (abs(u) + (axis.reach < PLAIN_REACH)) > 1e-3 * tolerance * sd:
+def _recentred_where_narrow(peaks: _Peaks, inputs: Inputs, tolerance: float) -> tuple[Inputs, Modes] | None:
+    """Return inputs that carry each parameter as a centre plus an offset if doubles hardly resolve it, if any is so.
+
+    Also return the modes in the new coordinates. Only a plain one can be moved if other modes lie elsewhere along it.
+    """
+    field, (cell, peak), moved = peaks.field, peaks.modes.best, None
+    centres = peaks.modes.peaks.centre.copy()
+    for number, (axis, u, sd) in enumerate(
+        zip(field.axes, peak.centre, np.linalg.norm(peak.root, axis=1), strict=True)
+    ):
+        is_plain = axis.reach == PLAIN_REACH
+        if (
+            EPSILON * (abs(u) + (not is_plain))
+            > min(1e-3 * tolerance, ROW_ROUNDING if is_plain and field.rows else 1.0) * sd
+        ):
             outputs = (axis.place, slope(axis.place, axis.coordinate))
             (centre,), (rate,) = field.values(outputs, np.array([cell]), peak.centre[:, None])
-            if 0 < rate * sd < 1e-3 * abs(centre):
+            if 0 < rate * sd < 1e-3 * abs(centre) and (is_plain or not _has_several(peaks, tolerance)):
                 moved = recentred(moved or inputs, axis.parameter.name, centre, rate * sd)
-    return moved
+                centres[:, number] = (centres[:, number] - u) * rate
+    return None if moved is None else (moved, Modes(peaks.modes.cell, peaks.modes.peaks._replace(centre=centres)))
 
 
 def _listing(field: Field, inputs: Inputs) -> Listing:

@@ -1,7 +1,7 @@
 """Parallel lines through a posterior, laid across the contours of a formula."""
 
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import lru_cache
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from gridbayes.engine.fields.basins import Basins
 from gridbayes.engine.fields.chart import Chart
 from gridbayes.engine.fields.field import Field
 from gridbayes.engine.fields.joint import Measure
+from gridbayes.engine.fields.lattice import oblique
 from gridbayes.engine.fields.net import Lay
 from gridbayes.engine.lines.cuts import Course
 from gridbayes.engine.lines.line import Line
@@ -81,12 +82,6 @@ def _unit(vectors: Array) -> Array:
     return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-300))
 
 
-@cache
-def _oblique(size: int) -> Array:
-    """Return a rotation with no zeros or equal entries, lest a boundary should run along the lattice's own rows."""
-    return np.linalg.qr(np.eye(size) + 0.2 * np.sin(np.arange(1.0, size * size + 1) ** 2).reshape(size, size))[0]
-
-
 class Sheaf:
     """Lines along the chart's last axis, through the nodes that `lay` puts on its other axes."""
 
@@ -110,7 +105,7 @@ class Sheaf:
         return held
 
     def _integrand(self, basin: Indices, t: Array) -> tuple[Array, Array]:
-        bases, log_volume, spread = self._chart.place(basin, _oblique(len(t)) @ t)
+        bases, log_volume, spread = self._chart.place(basin, oblique(len(t)) @ t)
 
         def some(start: int) -> Panels:
             part = slice(start, start + LINES_AT_ONCE)

@@ -57,7 +57,7 @@ def climb_from_prior(field: Field, starts: int, skip: int = 0) -> Modes:
 def climb_axis_by_axis(field: Field) -> Modes:
     """Return the modes that are reached after scanning along each axis in turn, over every order of magnitude.
 
-    From a start 1e12 sds away, as with readings of 1e9 ± 0.001, rounding hides the curvature that Newton's method needs.
+    From 1e12 sds away, as with readings of 1e9 ± 0.001, rounding hides the curvature that Newton's method needs.
     """
     cell = np.arange(field.size)
     u, widths = field.typical(cell, np.zeros((len(field.axes), field.size)))
@@ -110,7 +110,7 @@ def through_subsets(field: Field, peak: Climbers) -> Iterator[Array]:
             table = field.by_row(outputs, u[:, :1] if is_linear else u)
             picked = table[:, np.arange(table.shape[1])[:, None], (shares * table.shape[2]).astype(np.intp)]
             u[moving] -= _least_squares(picked[1:].transpose(1, 2, 0), picked[0]).T
-        if len(scales) == 1 and field.axes[number := field.coordinates.index(*scales)].reach < PLAIN_REACH:
+        if len(scales) == 1 and field.axes[number := field.coordinates.index(next(iter(scales)))].reach < PLAIN_REACH:
             (sizes,) = np.abs(field.by_row((formula,), u))
             rank = min(len(moving) + int(INLIERS * sizes.shape[1]), sizes.shape[1] - 1)
             u[number] += np.log(np.partition(sizes, rank, axis=1)[:, rank] / (2 * INLIERS) + 1e-6)

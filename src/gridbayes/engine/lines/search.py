@@ -87,7 +87,7 @@ def locate(
         landmarks,
     ]
     if hints is not None:
-        points.append((hints.place[:, :, None] + hints.width[:, None] * _BESIDE_A_HINT).reshape(line.size, -1))
+        points += [hints.place + step * hints.width for step in (_BESIDE_A_HINT if hints.width.any() else [0.0])]
     if breaks.shape[1]:
         # A narrow window between two breaks can hold all the mass, so look inside each.
         edges = thinned(breaks, 8 * most)

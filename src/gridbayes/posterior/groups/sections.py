@@ -278,7 +278,20 @@ class Section(Lines):
         # Where rows have peaks of their own, so has the inner integral of every other line.
         unseen = matters & (excess < FAINT) if self.landmarks is None else excess + leverage > -NEGLIGIBLE
         self.sections.needs_own_fit[members[owner[unseen]]] = True
+        if self.landmarks is not None and line.smooth_errors:
+            self.sections.needs_own_fit[members] |= self._has_remote_rows(line, members, centre, width)
         return centre, width
+
+    def _has_remote_rows(self, line: Line, members: Indices, centre: Array, width: Array) -> Mask:
+        """Say which members have mass at rows so far out that the grid of an inner integral would end before them."""
+        assert self.landmarks is not None
+        distances = np.abs(self.landmarks[members] - centre[:, None])
+        member, row = np.nonzero(distances > NEARBY * width[:, None])
+        heights = line.log_density(member, self.landmarks[members[member], row])[0]
+        log_shares = (
+            heights - line.log_density(member, centre[member])[0] + np.log(distances[member, row] / width[member])
+        )
+        return np.bincount(member, log_shares > np.log(self.panel_precision * self.tolerance), len(members)) > 0
 
 
 def _without_totals(groups: Groups, space: Space) -> tuple[Node, ...]:

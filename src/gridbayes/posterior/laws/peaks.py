@@ -137,10 +137,11 @@ def _polished(shape: Shape, found: Summits, ends: Array, walled: Mask, sign: int
         sharper = smooth & (latest[1] < sharpest[1, active])
         sharpest[:, active[sharper]] = latest[:, sharper]
         found.position[active], found.blur[active], found.height[active], found.noise[active] = latest
-        done = smooth & ((half * fit.error <= target) | (fit.rough <= (0.02 if shape.smooth_errors else 2) * noise))
+        done = smooth & ((half * fit.error <= target) | (fit.rough <= (0.02 if shape.smooth_errors else 10) * noise))
         if done.all():
             break
-        narrower = _narrowed(ends, points, height >= -2 * noise[:, None], best)
+        # What a smooth fit leaves over may be noise too, and a point that it lowers must not shut the peak out.
+        narrower = _narrowed(ends, points, height >= -2 * (noise + np.where(smooth, fit.rough, 0.0))[:, None], best)
         width, rough = narrower[1] - narrower[0], active[~smooth]
         done |= (width > 1.2 * half) | (width <= target + 32 * EPSILON * np.abs(best))
         runner_up = np.partition(height, -2, axis=1)[:, -2]
