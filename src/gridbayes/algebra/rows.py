@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gridbayes.algebra import ops
+from gridbayes.algebra import ops, special
 from gridbayes.algebra.arithmetic import FALSE, TRUE, opposite, remembered, weigh, where
 from gridbayes.algebra.functions import absolute, square
 from gridbayes.algebra.node import ONE, ZERO, Node, Op, apply, in_order, node
@@ -29,6 +29,7 @@ SOME_ROWS = Op("some_rows", np.asarray, lambda known: known)
 # This is the count of some rows. Its other arguments are the sums that `gram_schmidt` takes over them, which only
 # together can be joined with those of further rows.
 GRAM = Op("gram", lambda count, *_: count, lambda count, *_: count)
+_RESIDUAL = Op("residual", special.residual)
 ROW_ALL = Op("row_all", np.all, reduces=True)
 
 
@@ -195,11 +196,23 @@ def gram_schmidt(rows: Node, columns: list[Node]) -> Orthogonal:
     products, overlaps = [], []
     while left:
         own = left.pop(0)
+        if not left and overlaps:
+            own = _exact_residual(own, columns, means, corrections, overlaps)
         products.append([row_sum(rows, square(own)), *(row_sum(rows, own * later) for later in left)])
         overlaps.append([_ratio(product, products[-1][0]) for product in products[-1][1:]])
         left = [later - overlap * own for later, overlap in zip(left, overlaps[-1], strict=True)]
     count = apply(GRAM, count, *sums, *remainders, *chain.from_iterable(products))
     return Orthogonal(count, means, corrections, [row[0] for row in products], overlaps)
+
+
+def _exact_residual(
+    rounded: Node, columns: list[Node], means: list[Node], corrections: list[Node], overlaps: list[list[Node]]
+) -> Node:
+    """Return what is left of the last column, from the columns themselves. A close fit cancels most of its digits."""
+    slopes = [-ONE]
+    for row in reversed(overlaps):  # back substitution
+        slopes.insert(0, -sum(map(mul, row, slopes), ZERO))
+    return apply(_RESIDUAL, rounded, *chain.from_iterable(zip(slopes, columns, means, corrections, strict=True)))
 
 
 def _ratio(top: Node, bottom: Node) -> Node:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 FEW = 2048
+CLOSE_FIT = 0.02
 
 
 def from_scipy(name: str) -> Callable[..., Any]:
@@ -75,3 +76,31 @@ def sum_error(a: Any, b: Any) -> Any:
     """Return what rounding takes from a + b (Knuth's two-sum)."""
     b_as_added = (a + b) - a
     return np.nan_to_num((a - ((a + b) - b_as_added)) + (b - b_as_added), posinf=0.0, neginf=0.0)
+
+
+def _halves(x: Any) -> tuple[Any, Any]:
+    scaled = x * (2**27 + 1)
+    high = scaled - (scaled - x)
+    return high, x - high
+
+
+def product_error(x: Any, y: Any) -> Any:
+    """Return what rounding takes from x × y (Dekker's exact product)."""
+    (a, b), (c, d) = _halves(x), _halves(y)
+    return ((a * c - x * y) + a * d + b * c) + b * d
+
+
+def residual(rounded: Any, *parts: Any) -> Any:
+    """Return -Σ slope × (column - mean - correction), given four such parts for each column.
+
+    `rounded` is the same in plain arithmetic, and serves unless it is far smaller than the last column's spread.
+    """
+    if not np.size(rounded) or np.ptp(rounded) >= CLOSE_FIT * np.ptp(parts[-3]):
+        return rounded
+    total, lost = 0.0, 0.0
+    for slope, column, mean, correction in zip(*(parts[k::4] for k in range(4)), strict=True):
+        term = slope * (gap := column - mean)
+        lost += slope * (sum_error(column, -mean) - correction) + product_error(slope, gap) + sum_error(total, term)
+        total = total + term
+    exact = -(total + lost)
+    return np.where(np.isfinite(exact), exact, rounded)

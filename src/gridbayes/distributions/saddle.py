@@ -81,18 +81,11 @@ def _deviance(k: Any, excess: Any, log_ratio: Any, less: Any) -> Any:
     return np.fmin(deviance, np.inf)  # Only an overflow gives NaN.
 
 
-def _halves(x: Any) -> tuple[Any, Any]:
-    scaled = x * (2**27 + 1)
-    high = scaled - (scaled - x)
-    return high, x - high
-
-
 def _excess(k: Any, rest: Any, p: Any, q: Any) -> Any:
     """Return (k + rest) p - k, from the smaller of p and q, with Dekker's exact product."""
     trials, chance = k + rest, np.minimum(p, q)
     mean = trials * chance
-    (a, b), (c, d) = _halves(trials), _halves(chance)
-    lost = (((a * c - mean) + a * d + b * c) + b * d) + special.sum_error(k, rest) * chance
+    lost = special.product_error(trials, chance) + special.sum_error(k, rest) * chance
     return np.where(p < q, (mean - k) + lost, (rest - mean) - lost)
 
 

@@ -63,10 +63,10 @@ def others(array, k):
 def indices_that_matter(axes, spacing, joint):
     pilot = [axis.indices(PILOT_SPACING * spacing) if isinstance(axis, Axis) else axis for axis in axes.values()]
     log_masses, _ = evaluate(axes, pilot, PILOT_SPACING * spacing, joint)
+    # Where a discrete value is all but certain, the rest make its sd, however light they are.
+    is_listed = not all(isinstance(axis, Axis) for axis in axes.values())
     for k, axis in enumerate(axes.values()):
-        # A discrete value is never negligible: where one is all but certain, the lightest of the rest make the sd.
-        depth = NEGLIGIBLE if isinstance(axis, Axis) else 700
-        matters = log_masses.max(axis=others(log_masses, k)) > log_masses.max() - depth
+        matters = log_masses.max(axis=others(log_masses, k)) > log_masses.max() - NEGLIGIBLE * (1 + is_listed)
         if isinstance(axis, Axis):
             indices = axis.indices(spacing)
             yield indices[np.interp(indices, pilot[k], np.convolve(matters, np.ones(3), "same")) > 0]

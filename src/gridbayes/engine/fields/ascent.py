@@ -11,7 +11,8 @@ from gridbayes.estimate import Array, Indices, Mask
 PROBE = 0.15  # The step of the differences, in sds. A long one smooths over rounding and small kinks.
 _TRIED_STEPS = np.array([0.003, 0.05, 0.25, 0.6, 1.0, 1.5, 3.0, 10.0, 100.0])
 SAME_PEAK = 1.5
-DIP, TOO_LONG = 0.3, 300.0  # a fall in the log density, and a curvature in units of the steps
+SHORT_STEP = 0.1  # of Newton's. Rounding can turn the rise over so short a step into a fall.
+TOO_LONG = 300.0  # a curvature, in units of the differences' own scale
 
 # From the number of each point's climber, and points with a row for each axis, to log densities.
 Heights = Callable[[Indices, Array], Array]
@@ -86,10 +87,9 @@ def ascend(
         root = root @ directions
         points = centre[:, :, None] + (root @ (pull / firm)[:, :, None]) * _TRIED_STEPS
         tried = around(points)
-        if local:  # No step crosses a dip, and none is taken from differences over many times the hill's width.
-            reached = np.maximum.accumulate(np.column_stack([height, tried]), axis=1)[:, :-1]
-            blocked = np.logical_or.accumulate(tried < reached - DIP, axis=1) | (firm.max(axis=1) > TOO_LONG)[:, None]
-            tried = np.where(blocked, -np.inf, tried)
+        if local:  # No step goes on past a fall, and none is taken from differences over many times the hill's width.
+            falls = (np.diff(tried, axis=1, prepend=height[:, None]) < 0) & (_TRIED_STEPS > SHORT_STEP)
+            tried[np.logical_or.accumulate(falls, axis=1) | (firm.max(axis=1) > TOO_LONG)[:, None]] = -np.inf
         rows, best = np.arange(len(active)), tried.argmax(axis=1)
         gain = tried[rows, best] - height
         moved = gain > 0

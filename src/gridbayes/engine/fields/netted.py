@@ -101,10 +101,11 @@ class Netted(Joint):
             if self._coarser is None:
                 return self.first
             net, guide = self.plan.cloud(self.plan.chart(self._guide), self.plan.layer(self.level, CLOUD))
-        if self.plan.safety_factor > 1 and net.replicates == 2:  # Two are blind to half of a ridge's aliases.
-            # One change can be small by chance, so a share of the last level's error counts too.
-            coarser = self._coarser.net
-            change = max(2 * abs(net.log_total - coarser.log_total), MOST_GAIN * coarser.log_mass.error[0])
+        if self.plan.has_ridges or (self.plan.basins.partitions and net.replicates == 2):
+            # All replicates can miss a thin ridge alike, but two spacings hardly can. One change may yet be small
+            # by chance, so a share of the last level's error counts too.
+            coarser, factor = self._coarser.net, CHANGE if net.replicates > 2 else 3 * CHANGE
+            change = max(factor * abs(net.log_total - coarser.log_total), MOST_GAIN * coarser.log_mass.error[0])
             net = Net(net.nodes._replace(noise=net.nodes.noise + change))
         return net, guide
 

@@ -12,6 +12,7 @@ from gridbayes.engine.fields.lattice import lattice, oblique
 from gridbayes.engine.fields.net import Integrand, Lay, Net, Nodes, each_basin
 from gridbayes.engine.fields.starts import has_thin_ridges
 from gridbayes.estimate import Array, Indices
+from gridbayes.model.log_concavity import concave_parameters
 from gridbayes.work import TooManyNodesError, dot, in_parallel
 
 GROWTH = 3.0  # of a lattice's nodes, from one level to the next
@@ -32,6 +33,7 @@ TWO_AXIS_SHARE = 0.04
 # A thin ridge or a seam has its aliases along one direction, which all replicates may share. The worst that was
 # measured is seven times their disagreement.
 RUGGED_SAFETY_FACTOR = 10.0
+CURVED_SAFETY_FACTOR = 5.0  # In a plane the replicates share an oblique alias, which a bent ridge can follow.
 BLURRED = 64  # The ridges of this many rows add up to a smooth hill.
 # A chart is fitted afresh, up to so many times, while the replicates on it disagree by more than this.
 MOST_REFITS, POOR_FIT = 5, 3e-3
@@ -68,12 +70,18 @@ class Plan(NamedTuple):
     order: Indices
 
     @property
+    def has_ridges(self) -> bool:
+        field = self.basins.field
+        return self.on_lattice and has_thin_ridges(field.terms, field.coordinates) and field.rows < BLURRED
+
+    @property
     def safety_factor(self) -> float:
         """What the disagreement of a lattice's replicates is multiplied by, beyond what suits a smooth hill."""
         field = self.basins.field
-        has_ridges = len(field.axes) > 2 and has_thin_ridges(field.terms, field.coordinates) and field.rows < BLURRED
-        is_rugged = self.basins.partitions or has_ridges
-        return RUGGED_SAFETY_FACTOR if self.on_lattice and is_rugged else 1.0
+        if self.has_ridges or (self.on_lattice and self.basins.partitions):
+            return RUGGED_SAFETY_FACTOR
+        is_curved = self.on_lattice and len(field.axes) == 2 > len(concave_parameters(field.space.block))
+        return CURVED_SAFETY_FACTOR if is_curved else 1.0
 
     def chart(self, guide: Guide | None, first: Array | None = None, last: Array | None = None) -> Chart:
         peaks = self.basins.peaks
@@ -122,7 +130,7 @@ class Plan(NamedTuple):
             # Where nodes cost less than the calls that lay them, a first lattice may as well be fine enough for most.
             if size == len(field.axes) == 2 and field.size == 1 and field.rows < FEW_ROWS:
                 spacing *= 0.62
-            if self.safety_factor > 1 and size > 3:  # Ridges tend to lie along the very aliases that replicates share.
+            if size > 3 and self.safety_factor > 1:  # Ridges tend to lie along the very aliases that replicates share.
                 integrand = partial(_turned, integrand)
             nodes = lattice(integrand, log_masses, size, spacing, share, most, boosts=boosts)
             return Net(nodes._replace(caution=nodes.caution * self.safety_factor))

@@ -182,7 +182,10 @@ def _ends_and_plateaus(shape: Shape) -> tuple[Summits, Mask]:
         if soaring[end].any():  # A density that has a finite mass cannot soar towards infinity.
             bound = shape.value(member[end], np.full(len(end), -inward * np.inf), np.zeros(len(end))).value
             soaring[end] &= np.isfinite(bound)
-    tied = soaring | (height + 0.5 * noise >= highest(member, height - 0.5 * noise, shape.size)[member])
+    is_top = height + 0.5 * noise >= highest(member, height - 0.5 * noise, shape.size)[member]
+    tied = soaring | is_top
+    # Slices end where the mass does. A density that is rising there, but is not yet the highest, may level off.
+    noise = np.where(soaring & ~is_top & shape.smooth_errors, np.inf, noise)
     changes = bounds | np.concatenate([[True], tied[1:] != tied[:-1], [True]])
     start, stop = np.flatnonzero(tied & changes[:-1]), np.flatnonzero(tied & changes[1:])
     wide = stop - start > 2
