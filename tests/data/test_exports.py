@@ -67,6 +67,12 @@ def test_an_attempt_with_no_mark_is_an_absence_and_one_awaiting_a_mark_is_shorte
     assert dataset.roster.absent == STUDENTS[1:]
 
 
+def test_a_total_under_an_export_is_no_student(read):
+    assert (
+        plain(read("Surname,First name,Grade/2\nPutri,Ida,1\nBerg,Tom,2\nTotal,,3\n", MASTERY))["student"] == STUDENTS
+    )
+
+
 def test_an_export_serves_a_model_with_other_names(read):
     model, columns = "p[who] ~ beta(1, 1); y ~ binomial(n, p[who])", {"who": "student", "y": "correct"}
     assert plain(read(EXPORTS["a Moodle quiz"], model, columns=columns)) == {"who": STUDENTS, "y": [2, 1], "n": [3, 3]}

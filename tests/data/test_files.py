@@ -265,6 +265,12 @@ def test_a_name_stored_in_pieces_is_the_same_name(read):
         assert plain(dataset)["name"] == names[:2] * 2
 
 
+def test_a_no_break_space_is_a_space(read):
+    names = ["Ani R", "Ani\u00a0R"]
+    for dataset in (read("name,y\n{},1\n{},1\nClass\u00a0average,1".format(*names)), load({"name": names}, QUIZ)):
+        assert plain(dataset)["name"] == ["Ani R"] * 2
+
+
 def test_json_columns_are_lined_up_by_their_keys_and_lose_outer_spaces(read):
     columns = {"name": {"0": " Ani ", "1": "Budi"}, "y": {"1": 2, "0": 1}}
     assert plain(read(json.dumps(columns))) == {"name": ["Ani", "Budi"], "y": [1, 2]}

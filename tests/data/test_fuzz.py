@@ -1,12 +1,16 @@
 """Damaged files give columns or a refusal, and nothing else. Run as a script, this takes a number of seeds."""
 
+import bz2
+import gzip
 import io
 import json
+import lzma
 import random
 import re
 import sys
 import tempfile
 import zipfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,22 +20,35 @@ import xlsxwriter
 
 from gridbayes.data import File, Wanted, load
 from gridbayes.errors import GridBayesError
+from tests.data.books import Book
+from tests.data.reading import QUIZ, wanted_by
 
-QUIZ = Wanted(("name", "n"), ("theta", "y"), text=frozenset({"name"}), trials=(("y", "n"),))
-WANTED = [QUIZ, QUIZ, Wanted((), ("y", "n")), Wanted(("name",), ("y",), text=frozenset({"name", "y"}))]
+WANTED = [
+    QUIZ,
+    wanted_by("p[name] ~ beta(1, 1); y ~ binomial(n, p[name])"),
+    wanted_by("p[name] ~ beta(1, 1); correct ~ binomial(total, p[name])"),
+    wanted_by("p[question] ~ beta(1, 1); correct ~ bernoulli(p[question])"),
+    wanted_by("m ~ flat(); y ~ normal(m * id, 1); n ~ normal(m * id, 1)"),
+    Wanted((), ("y", "n")),
+    Wanted(("name",), ("y",), text=frozenset({"name", "y"})),
+]
 OPTIONS = [{}] * 6 + [
     {"decimal": ","},
     {"encoding": "utf-8"},
     {"encoding": "latin-1"},
     {"sheet": 1},
+    {"sheet": "all", "namesakes": "split"},
+    {"drop_missing": True, "part_marks": "up", "dates": "dmy", "missing": "3"},
+    {"wide": "q*=y"},
     {"wide": "q1:q2=y"},
     {"columns": {"y": "q1"}},
 ]
 TABLE = pl.DataFrame(
     {"name": ["007", "정수빈", "Total"], "y": [3, 0, 3], "n": [4.5, 5, 9.5], "q1": [1, 0, 1], "q2": [1, None, 1]}
-)
+).with_columns(id=pl.Series([1, 2, None]))
 CELLS = [
     *(None, "", " ", "y", "n", "name", "Total", "yes", "1,5", "1.000", "1e999", "٣", "²", "5%", "#N/A", "^.*$", "*"),
+    *("007", "1 / 2", "0/0", "-- / 1", "1/2/2026", "2026-01-31", "9999-12-31 23:59 GMT-99", "Max", "Average", "Out of"),
     *('"', "\n", "\0", "9" * 400, -1, 0.5, 1e308, float("nan"), True),
 ]
 NESTED = [[], [1], [[1], [2, 3]], [None], [{}], {}, {"a": [1]}, {"a": {"b": 1}}, "\ud800", ["\ud800"], 10**400]
@@ -86,6 +103,22 @@ def workbook(rng):
     return damaged(copy.getvalue(), rng) if rng.random() < 0.3 else copy.getvalue()
 
 
+def other_workbook(rng):
+    cells = [cell for cell in CELLS if cell == cell and cell != "\0"]
+    book = Book(Data=[[*row, *[None] * (TABLE.width - len(row))] for row in odd_rows(rng, cells)])
+    if rng.random() < 0.5:
+        return damaged(book.xls(), rng) if rng.random() < 0.6 else book.xls()
+    xml = zipfile.ZipFile(io.BytesIO(book.ods())).read("content.xml")
+    with zipfile.ZipFile(raw := io.BytesIO(), "w") as archive:
+        archive.writestr("content.xml", damaged(xml, rng) if rng.random() < 0.5 else xml)
+    return raw.getvalue()
+
+
+def compressed(rng):
+    raw = rng.choice([partial(gzip.compress, mtime=0), bz2.compress, lzma.compress])(delimited(rng))
+    return damaged(raw, rng) if rng.random() < 0.5 else raw
+
+
 def parquet(rng):
     kinds = [pl.String, pl.Binary, pl.Date, pl.Boolean, pl.Float32, pl.Decimal(9, 2), pl.Duration]
     column = pl.col(rng.choice(["y", "q1", "q2"]))
@@ -95,7 +128,7 @@ def parquet(rng):
     return damaged(whole.getvalue(), rng) if rng.random() < 0.5 else whole.getvalue()
 
 
-FORMATS = [delimited, records, workbook, parquet]
+FORMATS = [delimited, records, workbook, other_workbook, compressed, parquet]
 
 
 def is_read(make, seed, path):

@@ -77,6 +77,50 @@ def test_samples_side_by_side_lose_their_own_rows(read):
     assert dice.prob("n == 4") == pytest.approx(0.6)
 
 
+TWICE = "theta[student] ~ beta(1, 1); pre ~ binomial(n, theta[student]); post ~ binomial(n, theta[student])"
+TWO_TESTS = {
+    "student": ["Ani", "Budi", "Cho", "Dewi"],
+    "pre": [37, 5, None, None],
+    "post": [41, None, 9, None],
+    "n": 48,
+}
+
+
+@pytest.mark.parametrize("method", ["auto", "grid"])
+def test_one_of_two_outcomes_may_be_missing(method):
+    posterior = pickle.loads(pickle.dumps(gb.fit(TWICE, TWO_TESTS, method=method)))
+    assert posterior["theta"].mean().tolist() == pytest.approx([79 / 98, 6 / 50, 10 / 50])
+    assert posterior["theta['Budi']"].mean() == pytest.approx(6 / 50)
+    assert posterior.summary().layout().body[3][:2] == ["Dewi", "no data"]
+    assert "1 row has no `post`, and is unobserved: row 2 (Budi)." in posterior.notes
+    more = {"student": ["Budi", "Ani"], "pre": [None, 1], "post": [10, 1]}
+    assert posterior.update(more)["theta"].mean().tolist() == pytest.approx([81 / 194, 16 / 98, 10 / 50])
+    complete = gb.fit(TWICE, {"student": ["Ani"], "pre": [1], "post": [1], "n": 48}).update(more)
+    assert complete["theta"].mean().tolist() == pytest.approx([5 / 194, 11 / 50])
+
+
+def test_two_outcomes_of_one_predictor_each_keep_their_rows():
+    model = "b ~ normal(0, 9); u ~ normal(b * x, 1); v ~ normal(b * x, 2, weight=2)"
+    posterior = gb.fit(model, {"x": [1, 2, 3], "u": [1, None, 4], "v": [None, 3, 2]})
+    apart = gb.fit(model.replace("x, 2", "z, 2"), {"x": [1, 3], "u": [1, 4], "z": [2, 3], "v": [3, 2]})
+    assert (posterior["b"].mean(), posterior.log_evidence) == pytest.approx((apart["b"].mean(), apart.log_evidence))
+    assert np.isnan(posterior.check()["value"]).tolist() == [False, True, False, True, False, False]
+
+
+def test_the_stand_in_for_a_missing_outcome_is_never_shown_or_used(tmp_path):
+    posterior = gb.fit(TWICE, TWO_TESTS)
+    assert ">41<" not in posterior.handouts(tmp_path / "pages")["Budi"].read_text("utf-8")
+    posterior.report(tmp_path / "report.html")
+    assert "(2 rows: 41, 9)" in (tmp_path / "report.html").read_text("utf-8")
+    for attempt in (
+        lambda: posterior.prob("theta > mean(post) / 48"),
+        lambda: posterior.predict("binomial(post, theta)"),
+        lambda: gb.fit(f"{TWICE}; ask theta > mean(post) / 48", TWO_TESTS),
+    ):
+        with pytest.raises(gb.DataError, match=r"`post` (is missing|has no value)"):
+            attempt()
+
+
 def test_a_groups_traits_lose_its_rows_too():
     model = "m[g] ~ normal(size, 1); y ~ normal(m[g], 1)"
     posterior = gb.fit(model, {"g": ["a", "b", "c"], "size": [2, None, 6], "y": [4, None, 8]})

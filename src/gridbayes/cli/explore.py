@@ -112,8 +112,8 @@ def _as_lines(dataset: Dataset) -> list[str]:
         raise LimitError("This is more data than the page takes. Use `gridbayes fit`.")
     lines, columns = [], []
     for name, column in dataset.columns.items():
-        labels = column.labels
-        cells = [labels[int(x)] if labels else repr(x).removesuffix(".0") for x in column.values.ravel().tolist()]
+        labels, values = column.labels, dataset.as_given(name).ravel().tolist()
+        cells = [labels[int(x)] if labels else repr(x).removesuffix(".0") for x in values]
         if column.values.ndim:
             columns.append([name, *cells])
         else:

@@ -1,8 +1,8 @@
 """What reading yields: checked columns that remember where each row came from."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -118,7 +118,6 @@ def stack(columns: Sequence[Column]) -> Column:
     return Column(np.concatenate(pieces), labels, origins)
 
 
-# With no slots, one that was pickled before it had a field reads that field's default.
 @dataclass
 class Dataset:
     """The data that a model asked for.
@@ -132,6 +131,8 @@ class Dataset:
         day_zero: The moment from which dates are counted in days, in seconds since 1970.
         kept: Which of the given rows the columns hold, if they all lost the same ones to missing values.
         drop_missing: Whether rows with a missing predictor are left out, in updates too.
+        unobserved: The rows in which an outcome is missing while another that shares a column with it is not. Its
+            column holds a stand-in there, to which the model gives no weight.
     """
 
     columns: dict[str, Column]
@@ -142,3 +143,13 @@ class Dataset:
     day_zero: float | None = None
     kept: Mask | None = None
     drop_missing: bool = False
+    unobserved: Mapping[str, Mask] = field(default_factory=dict)
+
+    def __setstate__(self, state: dict[str, Any] | tuple[None, dict[str, Any]]) -> None:
+        # One that was pickled with fewer fields, and with slots, takes the defaults of the others.
+        self.__init__(**(state[1] if isinstance(state, tuple) else state))  # type: ignore[misc]
+
+    def as_given(self, name: str) -> Array:
+        """Return a column's values, with NaN in place of any stand-in."""
+        values = self.columns[name].values
+        return np.where(self.unobserved[name], np.nan, values) if name in self.unobserved else values

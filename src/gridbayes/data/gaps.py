@@ -35,16 +35,17 @@ class LeftOut(NamedTuple):
 
 
 class Gaps(NamedTuple):
-    """`kept` has the rows to keep of each column that loses any."""
+    """`kept` has the rows to keep of each column that loses any, and `unobserved` those that need a stand-in."""
 
     kept: dict[str, Mask]
+    unobserved: dict[str, Mask]
     left_out: list[LeftOut]
     faults: Faults
 
 
 def find_gaps(columns: Mapping[str, Column], with_gaps: Collection[str], wanted: Wanted) -> Gaps:
     """Return what to do about the missing values. Columns that no statement ties together lose rows separately."""
-    gaps = Gaps({}, [], Faults())
+    gaps = Gaps({}, {}, [], Faults())
     missing = {name: _missing(column) for name, column in columns.items() if name in with_gaps}
     for name in missing:
         if not columns[name].shape:
@@ -85,6 +86,9 @@ def _settle(columns: dict[str, Column], holes: dict[str, Mask], wanted: Wanted, 
     _count(gaps, columns, outcomes, unobserved, True)
     holes = {name: mask & ~unobserved if is_table else mask for name, mask in holes.items()}
     holes = {name: mask for name, mask in holes.items() if mask.any()}
+    # Where another outcome is observed, the row must stay.
+    alone = [name for name in holes if is_table and wanted.only_observes(name) and columns[name].labels is None]
+    partial = {name: holes.pop(name) for name in alone if not (holes[name] | unobserved).all()}
     lost = unobserved
     if holes and is_table and wanted.drop_missing:
         lost = reduce(np.logical_or, holes.values())
@@ -95,6 +99,10 @@ def _settle(columns: dict[str, Column], holes: dict[str, Mask], wanted: Wanted, 
         advice = f"Fill it in, or {f'leave such rows out with {DROP_MISSING}' if can_drop else 'remove the row'}."
         for name, mask in holes.items():
             gaps.faults.add(np.flatnonzero(mask), row_words(columns[name], f"`{name}` has no value."), advice)
+    for name, mask in partial.items():
+        if (mask := mask & ~lost).any():
+            _count(gaps, columns, (name,), mask, True)
+            gaps.unobserved[name] = mask[~lost]
     if lost.any():
         gaps.kept.update(dict.fromkeys(columns, ~lost))
 

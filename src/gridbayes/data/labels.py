@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 DECOMPOSED = r"[\p{M}\u1160-\u11ff]"  # combining marks, and the later parts of a Hangul syllable
+NO_BREAK = "\u00a0"  # a space that text pasted from a web page has, and that no reader can tell from another
 # From here on, Polars repays the time that it takes to load.
 POLARS_LABELS = 100_000
 
@@ -130,7 +131,7 @@ def encode_texts(texts: Sequence[str]) -> tuple[Array, Labels]:
 
     Accents and Hangul are composed, as in model text. Stored in pieces, as on a Mac, they look just the same.
     """
-    texts = [text if text.isascii() else normalize("NFC", text) for text in texts]
+    texts = [text if text.isascii() else normalize("NFC", text).replace(NO_BREAK, " ") for text in texts]
     codes = {text: code for code, text in enumerate(dict.fromkeys(texts))}
     return np.fromiter(map(codes.__getitem__, texts), float, len(texts)), Labels(np.array(list(codes), object))
 
@@ -154,8 +155,8 @@ def encode_series(texts: "pl.Series") -> tuple[Array, Labels]:
     """Do as `encode_texts` does, for a Polars column with no nulls."""
     import polars as pl
 
-    if (texts.str.len_bytes() != texts.str.len_chars()).any() and texts.str.contains(DECOMPOSED).any():
-        texts = texts.str.normalize("NFC")
+    if (texts.str.len_bytes() != texts.str.len_chars()).any() and texts.str.contains(f"{DECOMPOSED}|{NO_BREAK}").any():
+        texts = texts.str.normalize("NFC").str.replace_all(NO_BREAK, " ")
     # Distinct hashes prove distinct labels, at a fraction of the cost of a table of a million strings.
     hashes = np.sort(texts.hash().to_numpy())
     if (hashes[1:] != hashes[:-1]).all():

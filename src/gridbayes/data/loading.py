@@ -92,11 +92,16 @@ def _close_gaps(dataset: Dataset, part: Part, wanted: Wanted) -> None:
     from gridbayes.data.gaps import find_gaps, refuse_empty
 
     columns = dataset.columns
-    kept, left_out, faults = find_gaps(columns, part.gaps, replace(wanted, drop_missing=dataset.drop_missing))
+    kept, dataset.unobserved, left_out, faults = find_gaps(
+        columns, part.gaps, replace(wanted, drop_missing=dataset.drop_missing)
+    )
     refuse([part.faults, faults])
-    if not all(mask.any() for mask in kept.values()):
+    if not all(mask.any() for mask in kept.values()) or any(mask.all() for mask in dataset.unobserved.values()):
         raise refuse_empty(left_out)
     columns |= {name: columns[name].take(np.flatnonzero(mask)) for name, mask in kept.items()}
+    for name, mask in dataset.unobserved.items():
+        values = columns[name].values
+        columns[name] = Column(np.where(mask, values[~mask][0], values), None, columns[name].origins)
     dataset.notes += tuple(map(str, left_out))
     if len({id(mask) for mask in kept.values()}) == 1:
         dataset.kept = next(iter(kept.values()))

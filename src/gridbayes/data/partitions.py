@@ -117,7 +117,7 @@ def read_frame(frame: Any, wanted: Wanted) -> Part:
     if not found:
         return part
     key_of = {name: keys[at] for name, at in found.items()}
-    # A frame's columns stay of one length, so they lose rows together.
+    # A frame's columns stay of one length, so they lose rows together, and no outcome gets a stand-in.
     uses = (*wanted.uses, Use(frozenset(found), in_density=False))
     own = replace(wanted, required=tuple(found), optional=(), trials=(), key=None, uses=uses)
     frames = Parts(frame[[key for key in key_of.values() if key in frame.columns]].to_delayed())
@@ -170,7 +170,7 @@ def _read(key_of: dict[str, Any], wanted: Wanted, frame: Any, start: int) -> _Re
         texts = pd.Series(np.asarray(cells[name]), dtype=str)
         rows = np.flatnonzero(texts.str.strip().str.casefold().isin(list(TRUTH)))
         faults.add(rows, cell_words(part.columns[name], name, texts, "is not a number"), "Correct it.", name)
-    kept, left_out, missing = find_gaps(part.columns, part.gaps, wanted)
+    kept, _, left_out, missing = find_gaps(part.columns, part.gaps, wanted)
     columns = {name: x.take(np.flatnonzero(kept[name])) if kept else x for name, x in part.columns.items()}
     dates = (columns[name].values.min(initial=np.inf) for name, form in part.forms.items() if form == DATE)
     facts = _Facts(

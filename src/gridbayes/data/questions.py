@@ -7,6 +7,7 @@ from fnmatch import translate
 from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
+from unicodedata import normalize
 
 from gridbayes.data.request import MARKS, File, Wanted, fold, option
 from gridbayes.errors import DataError
@@ -122,7 +123,7 @@ def _matching(pattern: str, headers: Sequence[str]) -> list[Question]:
     found, compiled = [], re.compile(pattern, re.IGNORECASE | re.DOTALL)
     for at, header in enumerate(headers):
         own = question_at(at, header)
-        text = f"{headers[at - 1]}\t{header}" if r"\t" in pattern else header
+        text = normalize("NFKC", f"{headers[at - 1]}\t{header}" if r"\t" in pattern else header)
         if parts := compiled.fullmatch(text) or compiled.fullmatch(own.label):
             groups = parts.groupdict()
             found.append(Question(at, groups.get("question", own.label), groups.get("points", own.points)))

@@ -70,6 +70,10 @@ class Wanted:
     def outcomes(self) -> set[str]:
         return {use.outcome for use in self.uses if use.outcome}
 
+    def only_observes(self, name: str) -> bool:
+        """Say whether a name is an outcome whose values nothing else reads."""
+        return name in self.outcomes and all(use.outcome == name for use in self.uses if name in use.names)
+
     def beside(self, name: str) -> "Wanted":
         """Return the request with a further column of labels, which loses the rows that the outcomes lose."""
         uses = (

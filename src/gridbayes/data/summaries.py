@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from gridbayes.data.cells import read_numbers
+from gridbayes.data.labels import NO_BREAK
 from gridbayes.data.request import File
 from gridbayes.data.spellings import Role
 from gridbayes.data.table import Table
@@ -90,7 +91,7 @@ def _named_rows(table: Table, numeric: Sequence[int], text: Sequence[int]) -> li
     for at, dtype in enumerate(table.cells.dtypes):
         if dtype != pl.String or at in numeric:
             continue
-        cells = table.text(at)
+        cells = table.text(at).str.replace_all(NO_BREAK, " ")
         # Polars takes longer to compile this pattern than Python takes to try it on a class's names.
         distinct = cells.unique()
         words = distinct.filter(distinct.str.contains(pattern)) if len(distinct) > FEW_NAMES else distinct
@@ -105,7 +106,8 @@ def _named_rows(table: Table, numeric: Sequence[int], text: Sequence[int]) -> li
         ahead = [other for other in others if other < at or other in text]
         prominent = table[rows].blank([] if at in text else ahead) & (leads or at in text)
         for row, word, own in zip(rows.tolist(), cells[rows], prominent.tolist(), strict=True):
-            found.setdefault(row, _Named(row, word.lower(), own))
+            if row not in found or (own and not found[row].prominent):
+                found[row] = _Named(row, word.lower(), own)
     return sorted(found.values())
 
 

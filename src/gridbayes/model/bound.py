@@ -12,6 +12,7 @@ from gridbayes.model.inputs import Inputs, kind_of
 from gridbayes.model.outline import Outline, outline_of
 from gridbayes.model.questions import Quantity, quantity_of
 from gridbayes.model.structure import structure_of
+from gridbayes.model.weights import without_stand_ins
 
 __all__ = ["BoundModel", "Quantity"]
 
@@ -22,6 +23,9 @@ class BoundModel:
     def __init__(self, source: Source, data: object, earlier: "BoundModel | None" = None) -> None:
         outline = outline_of(source)
         given = data if isinstance(data, Dataset) else loaded(data, outline)
+        if given.unobserved:
+            outline, given = without_stand_ins(outline, given)
+            earlier = None
         namesakes = [given.roster.note] if given.roster and given.roster.note else []
         self.notes = [*given.notes, *namesakes, *check_names(outline, given)]
         self.dataset: Dataset = with_defaults(outline.defaults, _as_rows(given, outline))

@@ -1,6 +1,6 @@
 """Refusing data that does not suit a model, with the statement, the row and the value."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,10 @@ from gridbayes.algebra.program import evaluate
 from gridbayes.algebra.rows import ROW_ALL, distinct_rows, row_sum
 from gridbayes.data import Dataset
 from gridbayes.errors import DataError, GridBayesError
-from gridbayes.language.source import closest, did_you_mean, listed
+from gridbayes.language.source import Span, closest, did_you_mean, listed
 from gridbayes.language.syntax import Call, Items, Name, Operation, walk
 from gridbayes.model.factors import Condition
-from gridbayes.model.inputs import Inputs, rows_of
+from gridbayes.model.inputs import Inputs, given_rows, rows_of
 from gridbayes.model.lowering import Lowering, column_names
 from gridbayes.model.outline import Outline
 from gridbayes.model.summaries import SUMMARIES
@@ -108,6 +108,7 @@ def check_columns(lowering: Lowering, inputs: Inputs) -> None:
             lengths = ", ".join(f"`{name}` has {len(inputs[name]):,} rows" for name in names)
             advice = "Columns in one statement go row by row. Give them one length, or make one a single number."
             raise span.error(f"the columns differ in length: {lengths}.", advice, DataError)
+    refuse_stand_ins(lowering.summarised, inputs)
     for name, text in lowering.mentions:
         labels = inputs.columns[name].labels
         assert labels is not None
@@ -115,6 +116,12 @@ def check_columns(lowering: Lowering, inputs: Inputs) -> None:
             some = [labels[position] for position in range(min(len(labels), 1000))]
             advice = did_you_mean(text.value, some, f"It holds {listed(some)}.")
             raise text.span.error(f"`{name}` is never `{text.value}` in the data.", advice, DataError)
+
+
+def refuse_stand_ins(uses: Iterable[tuple[Span, str]], inputs: Inputs) -> None:
+    for span, name in uses:
+        if given_rows(name) in inputs.columns:
+            raise span.error(f"`{name}` is missing in some rows.", "Put a number in its place.", DataError)
 
 
 def absent_numbers(outline: Outline, lowering: Lowering, inputs: Inputs) -> list[str]:

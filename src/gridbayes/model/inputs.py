@@ -51,6 +51,11 @@ def rows_by_group(key: str) -> Node:
     return column(f"rows\n{key}\nby group", NONNEGATIVE)
 
 
+def given_rows(name: str) -> str:
+    """Return the name of the column that is 0 where the outcome `name` is missing and has a stand-in."""
+    return f"{name} is given"
+
+
 def code_of(name: str, label: str) -> Node:
     """Return the number that stands for a label in the named text column, or -1 if it has no such label."""
     return scalar(f"code\n{name}\n{label}")

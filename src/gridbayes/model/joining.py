@@ -1,6 +1,7 @@
 """A model's data with more of it: which names gain rows, and which stay as they were."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,10 @@ from gridbayes.data.appended import appended
 from gridbayes.data.columns import Origin
 from gridbayes.data.roster import Roster
 from gridbayes.errors import DataError
+from gridbayes.estimate import Mask
 from gridbayes.language.source import listed
 from gridbayes.language.syntax import Draw, Statement, Target
+from gridbayes.model.inputs import given_rows
 from gridbayes.model.outline import Outline
 from gridbayes.model.uses import names_by_row, row_names
 
@@ -27,6 +30,8 @@ def joined(outline: Outline, old: Dataset, new: Dataset) -> Dataset:
             f"{again[0]} was read before, so its rows would count twice. If it has grown, fit it again. "
             "If it holds only new rows, save it under another name, or give them as a table."
         )
+    flags = set(map(given_rows, old.unobserved))  # These are made afresh from all the rows.
+    old = replace(old, columns={name: column for name, column in old.columns.items() if name not in flags})
     columns = new.columns | old.columns
     likelihood = {s: row_names(outline, s) & columns.keys() for s in observing(outline, columns)}
     if not any(names & new.columns.keys() for names in likelihood.values()):
@@ -72,7 +77,15 @@ def joined(outline: Outline, old: Dataset, new: Dataset) -> Dataset:
         roster or old.roster,
         new.day_zero,
         drop_missing=old.drop_missing,
+        unobserved={name: _unobserved(name, columns[name], old, new) for name in {*old.unobserved, *new.unobserved}},
     )
+
+
+def _unobserved(name: str, whole: Column, old: Dataset, new: Dataset) -> Mask:
+    mask = np.zeros(whole.shape, bool)
+    earlier, later = (part.unobserved.get(name, mask[:0]) for part in (old, new))
+    mask[: len(earlier)], mask[len(mask) - len(later) :] = earlier, later
+    return mask
 
 
 def _once(*items: Any) -> tuple[Any, ...]:

@@ -98,12 +98,14 @@ class Lowering:
     """Turns expressions into nodes. `look_up` gives the value of a name.
 
     What can only be checked against the data is collected: in `alongside`, columns that must be of one length,
+    in `summarised`, those that must have no missing value,
     in `mentions`, the labels that a text column is compared with, and in `equalities`, the same for numbers.
     """
 
     def __init__(self, look_up: Callable[[Name], Value]) -> None:
         self.look_up = look_up
         self.alongside: list[tuple[Span, list[str]]] = []
+        self.summarised: list[tuple[Span, str]] = []
         self.mentions: list[tuple[str, Text]] = []
         self.equalities: list[Equality] = []
         self._by: Node | None = None
@@ -217,6 +219,7 @@ class Lowering:
                 "`target += ...` sums over rows by itself. Posterior means and sds are in the summary.",
             )
         rows = self.rows(call.span, operands)
+        self.summarised += [(call.span, column) for column in column_names(operands)]
         if self._by is not None and name in ("sum", "mean"):
             self.rows(call.span, [self._by, *operands])
             sums = apply(GROUP_SUMS, self._by, as_number(operands[0]))

@@ -15,11 +15,10 @@ from gridbayes.data import Column, Dataset, Wanted, load
 from gridbayes.errors import DataError, LimitError, QueryError
 from gridbayes.estimate import Array, Mask
 from gridbayes.language.source import did_you_mean, listed
-from gridbayes.language.syntax import Draw, Statement
-from gridbayes.language.tokens import tokenize
 from gridbayes.model.bound import BoundModel
 from gridbayes.model.joining import observing
 from gridbayes.model.uses import row_names
+from gridbayes.model.weights import weighed
 
 MOST_STAGES = 1000
 _ISO_DATE = re.compile(r"\d{4}-(\d\d|W\d\d).*")
@@ -48,28 +47,12 @@ class Stages:
                 "Step by file, or by a column with fewer values."
             )
         self._stages = {f"in step {number}": stage for number, stage in enumerate(stages)}
-        text, source = outline.source.text, outline.source
-        insertions = [x for pair in zip(statements, self._stages, strict=True) for x in _weighing(*pair)]
-        for place, inserted in sorted(insertions, reverse=True):
-            text = text[:place] + inserted + text[place:]
-        self._source = source._replace(text=text)
+        self._source = weighed(outline.source, zip(statements, self._stages, strict=True))
 
     def after(self, count: int) -> BoundModel:
         """Return the model with the rows of the first `count` stages."""
         weights = {name: Column(np.array(stage < count, dtype=float)) for name, stage in self._stages.items()}
         return BoundModel(self._source, replace(self._dataset, columns=self._dataset.columns | weights))
-
-
-def _weighing(statement: Statement, weight: str) -> list[tuple[int, str]]:
-    """Return the text to insert, and where, to give a statement's rows a further weight."""
-    span = statement.value.span
-    if isinstance(statement, Draw):
-        own = [value.span for key, value in statement.value.keywords if key.name == "weight"]
-        if not own:
-            last = [token for token in tokenize(span.source) if token.span.end < span.end][-1]
-            return [(span.end - 1, f"{'' if last.kind in ('(', ',') else ', '}weight=`{weight}`")]
-        (span,) = own
-    return [(span.start, f"where(`{weight}`, "), (span.end, ", 0)")]
 
 
 def _by_name(by: str, rows: list[Column], dataset: Dataset) -> tuple[list[str], list[Array]]:

@@ -45,7 +45,9 @@ def to_arviz(posterior: "Posterior", n: int, seed: int | None) -> Any:
     for part, is_observed in (("observed_data", True), ("constant_data", False)):
         data = {
             name: np.array(
-                column.values if column.labels is None else np.array(column.labels)[column.values.astype(int)]
+                model.dataset.as_given(name)
+                if column.labels is None
+                else np.array(column.labels)[column.values.astype(int)]
             )
             for name, column in columns.items()
             if (name in structure.outline.draws) == is_observed

@@ -15,6 +15,7 @@ from gridbayes.estimate import Array
 from gridbayes.language.parser import parse_expression
 from gridbayes.language.source import Source
 from gridbayes.language.syntax import Expression, Line, Name, Requirement, Target, Text, walk
+from gridbayes.model.inputs import given_rows
 from gridbayes.posterior.documents.findings import MODEL, Asked
 from gridbayes.posterior.documents.reporting import FOOTER, MOST_ROWS, Part, drawn, sources_of
 from gridbayes.posterior.documents.wording import distribution_words
@@ -149,9 +150,10 @@ def _guide(posterior: GroupPosterior, asked: Asked) -> str:
 
 
 def _own_data(posterior: GroupPosterior, number: int) -> dict[str, Array]:
-    groups, columns = posterior.groups, posterior.model.dataset.columns
-    names = [*(seen.drawn.name for seen in groups.observations), *columns]
-    return {name: columns[name].values[groups.rows_of(number)] for name in names if name in groups.columns}
+    groups, dataset = posterior.groups, posterior.model.dataset
+    names = [*(seen.drawn.name for seen in groups.observations), *dataset.columns]
+    shown = set(groups.columns) - set(map(given_rows, dataset.unobserved))
+    return {name: dataset.as_given(name)[groups.rows_of(number)] for name in names if name in shown}
 
 
 def _shown(posterior: GroupPosterior, data: Mapping[str, Array]) -> list[Layout]:
@@ -159,7 +161,7 @@ def _shown(posterior: GroupPosterior, data: Mapping[str, Array]) -> list[Layout]
     cells: dict[str, ColumnLike] = {}
     for name, values in data.items():
         if (labels := posterior.model.dataset.columns[name].labels) is None:
-            cells[name] = values
+            cells[name] = [None if np.isnan(x) else x for x in values] if np.isnan(values).any() else values
         elif set(posterior.groups.labels).isdisjoint(labels):
             cells[name] = [labels[code] for code in values.astype(np.intp).tolist()]
     tables = [Table(cells, digits=TYPED_DIGITS)] if cells else []

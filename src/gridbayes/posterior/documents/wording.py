@@ -190,6 +190,8 @@ def _formula(expression: Expression) -> str:
 def _values(model: BoundModel, name: str) -> str:
     column = model.dataset.columns[name]
     values, labels = column.values, column.labels
+    if name in model.dataset.unobserved:
+        values = values[~model.dataset.unobserved[name]]
     if values.size > FEW_VALUES:
         spread = f"{len(labels):,} labels" if labels else f"from {values.min():.15g} to {values.max():.15g}"
         return f"{values.size:,} rows, {spread}"

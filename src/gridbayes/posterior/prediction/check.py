@@ -69,7 +69,7 @@ class Check(Table):
         predictive, name, several = part.predictive, part.seen.drawn.name, len(self._parts) > 1
         member, rows = predictive.of_row, rows_of(predictive)
         column = part.column
-        value = cells_of(column.labels, np.broadcast_to(column.values, member.shape))
+        value = cells_of(column.labels, np.broadcast_to(self._posterior.model.dataset.as_given(name), member.shape))
         ours = ("observed", "source", "row", "value", "surprising", *_NUMBERS)
         (at_most, at_least), p = map(Estimates, *part.tails[:, :, member]), Estimates(*part.p_values)[member]
         side = np.where(np.isnan(at_least) | (at_most < at_least), 1, 2) if column.labels is None else 3

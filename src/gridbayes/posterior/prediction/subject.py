@@ -17,7 +17,7 @@ from gridbayes.language.parser import parse_expression
 from gridbayes.language.source import Source, Span, did_you_mean, listed
 from gridbayes.language.syntax import Call, Draw, Expression, Items, Name, Operation, Text, walk
 from gridbayes.model.bound import BoundModel
-from gridbayes.model.checks import check_columns, check_values
+from gridbayes.model.checks import check_columns, check_values, refuse_stand_ins
 from gridbayes.model.draws import OBSERVATION_OPTIONS, Drawn, understand
 from gridbayes.model.factors import prior_factor
 from gridbayes.model.inputs import Inputs, code_of, kind_of
@@ -104,6 +104,8 @@ class Subject(Lowering):
         ]
         self.columns = column_names(nodes)
         self._check_rows(statement.span, nodes, new is not None)
+        old = [] if as_observed else [name for name in self.columns if name not in self.given.columns]
+        refuse_stand_ins([(statement.span, name) for name in old], self.inputs)
         check_values(tuple(c for c in conditions if not c.holds.free), self.inputs)
         leaves = sorted(frozenset().union(*(x.columns for x in nodes)), key=lambda leaf: str(leaf.name))
         self._replacements |= {leaf: variable(f"row\n{leaf.name}", leaf.range) for leaf in leaves}
