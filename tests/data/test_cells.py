@@ -30,7 +30,7 @@ def columns(request, read):
         (MEAN, {"y": ["7 / 10"]}, r"a mark out of a total.*binomial\(total, p\)"),
         (ONE_RATE, {"correct": ["7 / 10"], "total": [12]}, "out of 10, but `total` is 12"),
         (ONE_RATE, {"correct": ["7 / 10", "8"]}, "`total` has no value"),
-        (ONE_RATE, {"correct": ["2026-07-10"], "total": [10]}, "not a number"),
+        (ONE_RATE, {"correct": ["2026-07-10"], "total": [10]}, "is a date, where the model needs a count"),
         (LINE, {"x": ["2026-01-01", "soon"], "y": [1, 2]}, "`soon` in column `x` is not a date"),
         (LINE, {"x": ["2026-01-01", "2026-02-30"], "y": [1, 2]}, "`2026-02-30` in column `x` is not a date"),
         (LINE, {"x": ["2026-01-01", "5"], "y": [1, 2]}, "`2026-01-01` in column `x` is not a number"),
@@ -105,7 +105,7 @@ def test_times_and_zones_are_parts_of_a_day(columns):
 
 
 def test_labels_that_are_not_all_dates_stay_as_typed(columns):
-    for labels in (["1-2-10", "1-3-10"], ["2026/1/2", "later"], ["2026", "2027"], ["2025/2026", "2026/2027"]):
+    for labels in (["1-2-10", "1-3-10"], ["1/2/2026", "later"], ["2026", "2027"], ["2025/2026", "2026/2027"]):
         assert plain(columns(BY_DAY, x=labels, y=[1, 2]))["x"] == labels
 
 
@@ -124,6 +124,13 @@ def test_all_dates_of_a_fit_count_from_one_day():
     updated = first.update({"x": ["2026-01-09"], "y": [-1]})
     assert (updated["a"].mean(), updated["b"].mean()) == pytest.approx((1, 2))
     assert updated.predict("y", {"x": "20 Jan 2026"}).mean() == pytest.approx(21)
+
+
+def test_dates_cannot_follow_plain_numbers():
+    posterior = gb.fit(LINE, {"x": [0, 2], "y": [1, 5]})
+    for attempt in (posterior.update, lambda new: posterior.predict("y", {"x": new["x"]})):
+        with pytest.raises(gb.DataError, match="no day to count them from"):
+            attempt({"x": ["2026-01-09"], "y": [1]})
 
 
 def test_all_bad_cells_are_told_at_once(saved):

@@ -42,6 +42,11 @@ def test_lone_quote_marks_swallow_no_row(read, separator, remarks, place):
     assert plain(read("".join(separator.join(map(str, row)) + "\n" for row in rows), MASTERY)) == ROWS
 
 
+@pytest.mark.parametrize("text", ['y\tremark\nyes\t"late\nno\tleft 5"\n', 'y,remark\nyes,"\nno,"\n'])
+def test_nor_do_they_swallow_a_row_of_words(read, text):
+    assert plain(read(text, MEAN)) == {"y": [1, 0]}
+
+
 def test_two_lone_quote_marks_swallow_no_tab(read):
     assert plain(read('a\tb\ty\tz\n"\t"\t5\t6\n', MEAN)) == {"y": [5]}
 
@@ -110,6 +115,10 @@ def test_the_size_limit_counts_a_file_unpacked(read, pack, monkeypatch):
 def test_other_archives_are_named_for_what_they_are(read, raw, message):
     with pytest.raises(gb.DataError, match=message):
         read(raw, MASTERY)
+
+
+def test_a_workbook_may_come_in_an_archive(read, workbook):
+    assert plain(read(zipped("quiz.xlsx")(workbook(Data=[["y"], [5]]).read_bytes()), MEAN)) == {"y": [5]}
 
 
 def test_a_path_may_start_at_home(saved, tmp_path, monkeypatch):

@@ -69,6 +69,7 @@ def test_a_sorted_column_is_paired_with_its_own_rows():
     [
         ({"student": ["x", "y", "z"], "correct": SUMS, "total": COUNTS}, "`student` has no index"),
         ({"student": SUMS.index, "correct": SUMS, "total": COUNTS.rename({"Ani": "Dewi"})}, "indexes .* differ"),
+        ({"correct": pd.Series([1, 2, 3], [7, 8, 9]), "total": pd.Series([4, 5, 6], [5, 7, 9])}, "indexes .* differ"),
         ({"correct": pd.Series([1, 2, 3], [0, 0, 1]), "total": pd.Series([4, 5, 6], [1, 0, 0])}, "indexes .* differ"),
     ],
 )
@@ -80,6 +81,7 @@ def test_series_that_cannot_be_paired_are_refused(data, message):
 def test_series_that_need_no_pairing_keep_their_order():
     y = pd.Series([1, 2, 4])
     assert read({"y": y[1:], "x": y[:-1]}, LINE) == {"x": [1, 2], "y": [2, 4]}
+    assert read({"y": y[2:], "x": y[1:2]}, LINE) == {"x": [2], "y": [4]}
     samples = {"u": pd.Series([1, 2], ["a", "b"]), "v": pd.Series([3, 4], ["c", "d"])}
     assert read(samples, "m ~ flat(); u ~ normal(m, 1); v ~ normal(m, 1)") == {"u": [1, 2], "v": [3, 4]}
 

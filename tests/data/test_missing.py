@@ -150,6 +150,14 @@ def test_a_handout_gives_an_absent_child_no_estimate(saved, tmp_path):
     assert ("0.7500" in text["Ani"], "0.3333" in text["Budi"], "0.7500" in text["Budi"]) == (True, True, False)
 
 
+def test_a_child_who_missed_the_first_quiz_gets_her_own_handout(saved, tmp_path):
+    posterior = gb.fit(MASTERY, saved("student,correct,total\nAni,,10\nBudi,3,10\nAni,8,10\n"))
+    page = posterior.handouts(tmp_path / "pages")["Ani"].read_text("utf-8")
+    assert ("0.7500" in page, "0.3333" in page) == (True, False)
+    posterior.report(tmp_path / "report.html")
+    assert "unobserved: quiz.csv, row 2 (Ani)" in (tmp_path / "report.html").read_text("utf-8")
+
+
 def test_an_update_brings_an_absent_child_back_and_keeps_the_others(saved):
     posterior = gb.fit(MASTERY, saved(CLASS)).update({"student": ["Dewi", "Ani"], "correct": [None, 1], "total": 2})
     assert list(posterior.summary()["student"]) == ["Ani", "Joko", "Budi", "Dewi"]

@@ -54,7 +54,15 @@ def test_a_category_or_a_remark_is_data(read, rows):
 
 
 @pytest.mark.parametrize("model", [MASTERY, ONE_RATE])
-@pytest.mark.parametrize("rows", [f"Total,30,40\n{FIRST}", f"{FIRST}Total,9,9\n{SECOND}", f"{FIRST}Average,8,10\n"])
+@pytest.mark.parametrize(
+    "rows",
+    [
+        f"Total,30,40\n{FIRST}",
+        f"{FIRST}Total,9,9\n{SECOND}",
+        f"{FIRST}Average,8,10\n",
+        f"{FIRST}Total,9,9\n{SECOND}Total,20,30\n",
+    ],
+)
 def test_a_summary_that_does_not_add_up_is_refused(read, model, rows):
     with pytest.raises(gb.DataError, match=r"row \d \((Total|Average)\) is named as"):
         read(HEADER + rows, model)

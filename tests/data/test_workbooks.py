@@ -69,7 +69,7 @@ def test_dates_are_days_or_labels_but_no_counts(read, book):
     days = [datetime.date(2026, 2, 1), datetime.date(2026, 3, 1)]
     assert plain(read(book(Data=[["x", "y"], [days[0], 1], [days[1], 2]]), LINE))["x"] == [0, 28]
     assert plain(read(book(Data=[HEADER, [days[0], 1, 9]]), MASTERY))["student"] == ["2026-02-01"]
-    with pytest.raises(gb.DataError, match=r"`2026-02-01.*` in column `correct` is not a number"):
+    with pytest.raises(gb.DataError, match=r"`2026-02-01.*` in column `correct` is a date"):
         read(book(Data=[HEADER, ["Ani", days[0], 9]]), MASTERY)
 
 

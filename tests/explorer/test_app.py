@@ -292,3 +292,12 @@ def test_it_listens_on_loopback_and_says_when_its_port_is_taken(capsys):
         assert (taken.family, host) == (socket.AF_INET, "127.0.0.1")
         assert cli.run(["explore", "--port", str(port), "--no-browser"]) == 2
     assert f"Port {port} cannot be used" in capsys.readouterr().err
+
+
+def test_advice_that_needs_an_option_of_the_command_is_left_out():
+    from gridbayes.data.gaps import DROP_MISSING
+    from gridbayes.data.request import option
+    from gridbayes.explorer.problems import for_the_page
+
+    assert for_the_page(f"Fill it in, or leave such rows out with {DROP_MISSING}.") == "Fill it in."
+    assert for_the_page(f"It is 7.5. Round it with {option('part_marks')}. More.") == "It is 7.5. More."

@@ -27,7 +27,7 @@ def model_of(argument: str) -> str | Path:
     if is_bare_name(argument) and (not _exists(argument) or Path(argument).is_dir()):
         return _ready_made_name(argument)
     if _exists(argument) or re.fullmatch(r"[^~∼=(]*[./\\][^~∼=(]*", argument):
-        return Path(argument)
+        return Path(os.path.expanduser(argument))  # noqa: PTH111
     return argument
 
 

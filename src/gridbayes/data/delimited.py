@@ -81,18 +81,21 @@ def _mend_quotes(body: bytes, separator: str, width: int) -> bytes:
         return body
     text, own = body.decode(), rf"\x{ord(separator):02x}"
     ends, quoted = rf"{own}\n", '"[^"]*(?:""[^"]*)*"'
-    # What lies between two stray marks has the separators of a whole row, and so a line break, or at least a tab.
-    inner = r'[^"\n\t]' if separator == "\t" else r'[^"\n]'
-    field = rf'(?:"{inner}*(?:""{inner}*)*"\r?|[^"{ends}]*)'
+    # What lies between two stray marks has a line break and a whole row's separators, or else a tab.
+    plain, most = f'(?:[^"{own}]|"")*', 0 if separator == "\t" else min(max(width - 2, 0), 10)
+    on_one_line = "" if separator == "\t" else r'"(?:[^"\n]|"")*"\r?|'
+    field = rf'(?:{on_one_line}"{plain}(?:{own}{plain}){{0,{most}}}"\r?|[^"{ends}]*)'
     if pl.Series([text]).str.contains(rf"\A{field}(?:[{ends}]{field})*\z").item():
         return body
     number = re.compile(rf"[{ends}] *[-+]?\d[\d.,]*%? *[{ends}\r]")
     whole, stray = re.compile(rf" *({quoted}) *(?=[\r{ends}]|\Z)"), re.compile(rf"[^\r{ends}]*")
 
     def holds_cells(inside: str) -> bool:
+        has_number, are_lone = number.search(inside) is not None, {inside[1], inside[-2]} <= {separator, "\r", "\n"}
         if "\n" in inside:
-            return inside.count(separator) >= width - 1 and number.search(inside) is not None
-        return separator == "\t" and "\t" in inside and (inside == '"\t"' or number.search(inside) is not None)
+            is_plain_tsv = separator == "\t" and '""' not in inside
+            return inside.count(separator) >= width - 1 and (has_number or are_lone or is_plain_tsv)
+        return separator == "\t" and "\t" in inside and (has_number or are_lone)
 
     pieces, done = [], 0
     for start in (found.start() for found in re.finditer(rf'(?<=[{ends}])[^"{ends}]*"', text)):

@@ -1,6 +1,6 @@
 """A table to the columns that a model wants."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -35,9 +35,10 @@ def extract(table: Table, wanted: Wanted, file: File, notes: list[str]) -> Part:
             table = table.with_column(header, pl.repeat(label, len(table), eager=True))
     found = _located(table, wanted, file, questions, notes)
     wide = [question.position for question in questions.each] if questions else []
-    unused = tuple(name for at, name in enumerate(table.headers) if name and at not in {*found.values(), *wide})
+    used = {*found.values(), *wide}
+    unused = tuple(name for at, name in enumerate(table.headers) if name and at not in used)
     part = Part(table.source, file, unused=unused, notes=notes)
-    if not (found or wide):
+    if not used:
         return part
 
     text = {name: at for name, at in found.items() if name in wanted.text}
@@ -61,18 +62,11 @@ def extract(table: Table, wanted: Wanted, file: File, notes: list[str]) -> Part:
     for name, position in numeric.items():
         if trials := wanted.trials_of(name):
             stated = out_of(question_at(position, table.headers[position]), points_row, file.decimal)
-            own = readings[position].out_of
-            if own is not None or (np.isfinite(stated) and trials not in found):
-                part.add_totals(
-                    name, trials, np.full(len(table), stated) if own is None else np.nan_to_num(own, nan=stated)
-                )
-    for position in clue_positions(table.headers, found, wanted):
-        if (
-            (cells := table.cells.to_series(position)).dtype == pl.String
-            or cells.dtype.is_numeric()
-            or cells.dtype == pl.Date
-        ):
-            part.clues[table.headers[position]] = Labels(cells if cells.dtype == pl.String else table.text(position))
+            if (own := readings[position].out_of) is not None:
+                part.add_totals(name, trials, np.nan_to_num(own, nan=stated))
+            elif np.isfinite(stated) and trials not in found:
+                part.add_totals(name, trials, np.full(len(table), stated))
+    part.clues = _clues(table, clue_positions(table.headers, found, wanted))
     if questions:
         Marks(table, questions, readings, points_row, part).add_to_part(origin, wanted)
     part.round_part_marks(wanted)
@@ -134,6 +128,15 @@ def _add_numbers(
         part.notes.append(
             f"{origin.place(len(table) - 1)} is the sum of the rows above it. If it is a total, remove it."
         )
+
+
+def _clues(table: Table, positions: Sequence[int]) -> dict[str, Labels]:
+    dtypes = table.cells.dtypes
+    return {
+        table.headers[at]: Labels(table.cells.to_series(at) if dtypes[at] == pl.String else table.text(at))
+        for at in positions
+        if dtypes[at] in (pl.String, pl.Date, pl.Datetime) or dtypes[at].is_numeric()
+    }
 
 
 def _ends_in_sum(values: Array) -> bool:

@@ -69,8 +69,7 @@ def _shared_index(columns: Mapping[str, Any]) -> Any:
         return first
     both = listing([name, next(iter(differing))]).replace(", ", " and ")
     if not all(map(_has_same_labels, differing.values(), [first] * len(differing))):
-        # Row numbers that differ are usual, as in a series beside its own past: y[1:] and y[:-1].
-        if all(x.dtype.kind in "iuM" and set(x) != set(first) for x in differing.values()):
+        if all(_go_by_position(first, other) for other in differing.values()):
             return None
         raise DataError(
             f"The indexes of {both} differ, so their rows cannot be paired. "
@@ -84,6 +83,16 @@ def _shared_index(columns: Mapping[str, Any]) -> Any:
         f"{both} have their rows in different orders, and {listing(list(plain))} has no index to say which it follows. "
         "Join them into one table."
     )
+
+
+def _go_by_position(index: Any, other: Any) -> bool:
+    """Say whether two indexes with different labels still say nothing against pairing their rows in order."""
+    if any((x == np.arange(len(x))).all() for x in (index, other) if x.dtype.kind in "iu"):
+        return True
+    # They share no label, or one is the other's past, as in y[1:] and y[:-1].
+    shared = int(index.isin(other).sum())
+    shifted = (a[len(a) - shared :].equals(b[:shared]) for a, b in ((index, other), (other, index)))
+    return not shared or (index.dtype.kind in "iuM" and any(shifted))
 
 
 def _has_same_labels(index: Any, other: Any) -> bool:

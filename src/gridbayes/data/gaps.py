@@ -28,9 +28,8 @@ class LeftOut(NamedTuple):
     def __str__(self) -> str:
         rows, verb = ("row has", "is") if self.rows == 1 else ("rows have", "are")
         fate = f"{verb} unobserved" if self.unobserved else f"{verb} left out"
-        places = "; ".join(self.places[:FEW_PLACES]) + f"; and {self.rows - FEW_PLACES:,} more" * (
-            self.rows > FEW_PLACES
-        )
+        more = [f"and {self.rows - FEW_PLACES:,} more"] * (self.rows > FEW_PLACES)
+        places = "; ".join([*self.places[:FEW_PLACES], *more])
         return f"{self.rows:,} {rows} no {' or '.join(f'`{name}`' for name in self.names)}, and {fate}: {places}."
 
 

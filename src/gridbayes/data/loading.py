@@ -14,6 +14,7 @@ from gridbayes.data.part import Part
 from gridbayes.data.request import File, Wanted, listing
 from gridbayes.data.spellings import DATE
 from gridbayes.data.stacking import as_one
+from gridbayes.errors import DataError
 
 
 def load(data: object, wanted: Wanted) -> Dataset:
@@ -37,16 +38,14 @@ def load(data: object, wanted: Wanted) -> Dataset:
     else:
         parts = _read(data, wanted, ())
     part = parts[0] if len(parts) == 1 else as_one(parts)
-    drop_missing = wanted.drop_missing or part.file.drop_missing
-    dataset = Dataset(
-        part.columns, part.unused, tuple(part.notes), part.sources, None, wanted.day_zero, None, drop_missing
-    )
+    dataset = Dataset(part.columns, part.unused, tuple(part.notes), part.sources)
+    dataset.day_zero, dataset.drop_missing = wanted.day_zero, wanted.drop_missing or part.file.drop_missing
     if wanted.key in part.columns and (len(parts) > 1 or part.clues or part.gaps):
         _tell_apart(dataset, parts, wanted.key or "")
     if part.gaps or part.faults.count:
         _close_gaps(dataset, part, wanted)
     if part.forms:
-        _count_days(dataset, part)
+        _count_days(dataset, part, wanted)
     for name, column in dataset.columns.items():
         if column.labels and (twins := column.labels.lookalikes()):
             dataset.notes += (f"`{name}` has both {twins[0]!r} and {twins[1]!r}, which count as different labels.",)
@@ -109,10 +108,12 @@ def _close_gaps(dataset: Dataset, part: Part, wanted: Wanted) -> None:
         dataset.roster = replace(dataset.roster, observed=kept.get(dataset.roster.key))
 
 
-def _count_days(dataset: Dataset, part: Part) -> None:
+def _count_days(dataset: Dataset, part: Part, wanted: Wanted) -> None:
     """Put dates in days since the earliest of them all, so that an intercept is that of the data's own time."""
     if not (dated := [name for name, form in part.forms.items() if form == DATE]):
         return
+    if wanted.follows and wanted.day_zero is None:
+        raise DataError(f"{listing(dated)} has dates, and this fit has no day to count them from. Give numbers.")
     from gridbayes.data.dates import DAY, iso_of_seconds
 
     local = {name: column for name in dated if not (column := dataset.columns[name]).is_remote}

@@ -20,8 +20,6 @@ from gridbayes.data.spellings import DATE, Cells, Reading, Role, read_cells
 from gridbayes.errors import DataError
 from gridbayes.forks import polars_would_hang
 
-_PLAIN = (int, float, str, list, tuple, np.ndarray)
-
 
 def read_values(
     keys: Sequence[str],
@@ -87,7 +85,7 @@ def _is_finite(cells: NDArray[Any]) -> bool:
 
 def _cells(name: str, given: Any, is_text: bool) -> Any:
     """Return a scalar or a column as an array, or as it is if it is text in Polars. A missing cell is None or NaN."""
-    if type(given) not in _PLAIN and not isinstance(given, np.generic | np.ndarray):
+    if hasattr(given, "__array__") and not isinstance(given, np.generic | np.ndarray):
         if hasattr(given, "__dask_graph__"):
             raise DataError(
                 f"`{name}` is a Dask collection, and would be collected whole. Give its Dask DataFrame as the data."

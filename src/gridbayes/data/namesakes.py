@@ -79,10 +79,13 @@ def told_apart(key: str, typed: Column, registers: Sequence[Register], *, insist
         if is_id and is_telling:
             # A place on a class's list is no id, since each class has its own first.
             identified |= (clue.codes >= 0) & (not clue.spread(names).any())
+    is_file = any(origin.source for origin in typed.origins)
     if doubts:
-        notes.append(f"{doubts[0]} If they are different people, give `split` to {option('namesakes')}.")
+        remedy = f"give `split` to {option('namesakes')}" if is_file else "give each a label of their own"
+        notes.append(f"{doubts[0]} If they are different people, {remedy}.")
     if notes and not insist:
-        notes.append(f"If each label is one `{key}`, give `merge` to {'it' if doubts else option('namesakes')}.")
+        remedy = f"give `merge` to {option('namesakes')}" if is_file else "leave the other column out"
+        notes.append(f"If each label is one `{key}`, {remedy}.")
     return Told(column, " ".join(notes), bool(doubts))
 
 

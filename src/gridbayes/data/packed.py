@@ -2,6 +2,7 @@
 
 import io
 import re
+from contextlib import suppress
 from typing import IO
 
 from gridbayes.data import limits
@@ -9,13 +10,16 @@ from gridbayes.errors import DataError
 
 _MODULES = {rb"\x1f\x8b": "gzip", rb"BZh[1-9]1AY&SY": "bz2", rb"\xfd7zXZ\x00": "lzma"}
 _OTHERS = rb"\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a"  # Zstandard, 7-Zip and RAR
-_WORKBOOK = (b"xl/workbook.", b"content.xml")
+_WORKBOOK = frozenset(["xl/workbook.xml", "xl/workbook.bin", "content.xml"])
 CHUNK = 2**24
 
 
 def is_packed(raw: bytes) -> bool:
     if raw.startswith(b"PK\x03\x04"):
-        return not any(name in raw for name in _WORKBOOK)
+        from zipfile import BadZipFile, ZipFile
+
+        with suppress(BadZipFile, OSError, ValueError, NotImplementedError):
+            return _WORKBOOK.isdisjoint(ZipFile(io.BytesIO(raw)).namelist())
     return any(re.match(magic, raw) for magic in (*_MODULES, _OTHERS))
 
 

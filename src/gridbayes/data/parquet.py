@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from threading import Lock
 
 import numpy as np
 import polars as pl
@@ -17,6 +18,7 @@ from gridbayes.data.request import File, Wanted
 from gridbayes.data.table import Table
 
 _ANY_ZONE = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR"
+_ENVIRONMENT = Lock()
 
 
 def read_parquet(raw: bytes, source: str, wanted: Wanted, file: File) -> Table:
@@ -38,12 +40,14 @@ def read_parquet(raw: bytes, source: str, wanted: Wanted, file: File) -> Table:
 @contextmanager
 def _any_time_zone() -> Iterator[None]:
     """Let Polars open a file with a zone such as +05:30. It would panic at the schema, whichever columns are read."""
-    before = os.environ.get(_ANY_ZONE)
-    os.environ[_ANY_ZONE] = "1"
-    try:
-        yield
-    finally:
-        os.environ.pop(_ANY_ZONE, None) if before is None else os.environ.update({_ANY_ZONE: before})
+    with _ENVIRONMENT:
+        is_set = _ANY_ZONE in os.environ
+        os.environ.setdefault(_ANY_ZONE, "1")
+        try:
+            yield
+        finally:
+            if not is_set:
+                del os.environ[_ANY_ZONE]
 
 
 def _range_indexes(raw: bytes) -> dict[str, range]:

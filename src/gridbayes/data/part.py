@@ -64,6 +64,8 @@ class Part:
         if not is_date(first):
             return
         texts = list(column.labels)
+        if not all(is_date(text) for text in texts if text):
+            return
         moments, doubt = read_dates(texts, self.file.dates)
         if doubt is not None:
             rows = np.flatnonzero(column.values == doubt[0])[:1]

@@ -49,7 +49,7 @@ class Wanted:
         binary: Those of them that can only be 0 or 1.
         uses: Which names go together row by row. With none, all do, and none is an outcome.
         drop_missing: Whether to leave out rows with a missing predictor, which are else refused.
-        day_zero: The moment from which earlier data has counted its dates.
+        follows: Whether this data follows other data, and so must count any dates from that data's `day_zero`.
     """
 
     required: tuple[str, ...]
@@ -64,6 +64,7 @@ class Wanted:
     binary: frozenset[str] = frozenset()
     uses: tuple[Use, ...] = ()
     drop_missing: bool = False
+    follows: bool = False
     day_zero: float | None = None
 
     @property

@@ -109,6 +109,8 @@ class _Texts:
             self._fill(np.isfinite(truths), truths)
         if self.unread.any() and not role.is_count and not np.isfinite(reading.values).any():
             self._read_dates(file)
+        if self.unread.any() and role.is_count:
+            self._refuse_dates()
         for stand_in, (words, advice) in WORKBOOK_FAULTS.items():
             self._fault(np.array(texts, object) == stand_in, words, advice)
         if file.path:
@@ -159,6 +161,14 @@ class _Texts:
         self.reading.out_of = np.full(len(self.reading.values), math.nan)
         self.reading.out_of[self.cells.rows] = pairs[self.cells.codes, 1]
         self._fill(is_mark, pairs[:, 0])
+
+    def _refuse_dates(self) -> None:
+        from gridbayes.data.dates import is_date
+
+        advice = (
+            "Correct it. A spreadsheet turns a mark such as 7/10 into a date, unless the cell is formatted as text."
+        )
+        self._fault(np.array(list(map(is_date, self.texts))), "is a date, where the model needs a count", advice)
 
     def _read_dates(self, file: File) -> None:
         from gridbayes.data.dates import read_dates, seconds

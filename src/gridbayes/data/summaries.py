@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,6 +40,7 @@ NAMES = "max|min"
 # People add totals at either end, so a huge file is searched whole only if its ends have one.
 SEARCH_ROWS = 5000
 FEW_NAMES = 1000
+MANY_REPEATS = 3
 
 
 class _Named(NamedTuple):
@@ -49,7 +51,12 @@ class _Named(NamedTuple):
     prominent: bool
 
     def is_just(self, pattern: str) -> bool:
-        return re.fullmatch(rf"\W*({pattern})\W*", self.word) is not None
+        return _is_just(pattern, self.word)
+
+
+@lru_cache(maxsize=1024)
+def _is_just(pattern: str, word: str) -> bool:
+    return re.fullmatch(rf"\W*({pattern})\W*", word) is not None
 
 
 def drop_summaries(
@@ -72,7 +79,7 @@ def drop_summaries(
         judge = _Judge(np.array([x.values for x in readings.values()]).reshape(len(numeric), len(table)), named)
         if len(found := found | judge.summaries()) == len(named):
             break
-    for x in (x for x in named if x.row not in found and x.prominent and judge.counts[x.word] == 1):
+    for x in (x for x in named if x.row not in found and x.prominent and not judge.is_category(x)):
         if x.is_just(SUMS) or (x.is_just(MEANS) and judge.is_at_an_end(x)):
             kind, of = ("a total", "sum") if x.is_just(SUMS) else ("an average", "mean")
             raise DataError(
@@ -97,6 +104,9 @@ def _named_rows(table: Table, numeric: Sequence[int], text: Sequence[int]) -> li
         words = distinct.filter(distinct.str.contains(pattern)) if len(distinct) > FEW_NAMES else distinct
         if not (matches := list(filter(re.compile(pattern).search, words.to_list()))):
             continue
+        # A word that often follows itself is a category.
+        repeats = Counter(cells.filter(cells.is_in(matches) & (cells == cells.shift())).to_list())
+        matches = [word for word in matches if repeats[word] < MANY_REPEATS]
         rows = cells.is_in(matches).arg_true().to_numpy().astype(np.intp)
         others = [other for other in range(table.cells.width) if other != at and other not in numeric]
         leads = at < min(numeric, default=0)
@@ -118,14 +128,18 @@ class _Judge:
     """
 
     def __init__(self, cells: Array, named: list[_Named]) -> None:
-        self._cells, self._named, self.counts = cells, named, Counter(x.word for x in named)
+        self._cells, self._named, self._counts = cells, named, Counter(x.word for x in named)
         self._statistic = {x: own for x in named for words, own in STATISTICS.items() if x.is_just(words)}
-        self._plain = self._rows_but(named)
+        self._plain, self._borne = self._rows_but(named), Counter[str]()
         plain = np.flatnonzero(self._plain)
         self.first, self.last = map(int, plain[[0, -1]] if plain.size else (0, cells.shape[1]))
 
     def is_at_an_end(self, x: _Named) -> bool:
         return not self.first <= x.row <= self.last
+
+    def is_category(self, x: _Named) -> bool:
+        """Say whether a word recurs, and most of its rows are not borne out as totals."""
+        return self._counts[x.word] > max(1, 2 * self._borne[x.word] * x.is_just(SUMS))
 
     def summaries(self) -> set[int]:
         # A pupil called Max, or a grade of "average", is part of the totals.
@@ -133,9 +147,8 @@ class _Judge:
         bare = [x for x in totals if x.is_just(f"{SUMS}|{CERTAIN}") or (x.is_just(MEANS) and self.is_at_an_end(x))]
         strictly = self._borne_out(totals, self._plain)
         found = strictly.union(*(self._borne_out(some, self._rows_but(some)) for some in (totals, bare)))
-        # A word that recurs is a category, unless each of its rows is borne out.
-        doubted = {x.word for x in totals if x not in found}
-        found = {x for x in found if x.word not in doubted}
+        self._borne = Counter(x.word for x in found)
+        found = {x for x in found if self._borne[x.word] == self._counts[x.word] or not self.is_category(x)}
         others = {x for x, own in self._statistic.items() if self.is_at_an_end(x) and self._is_statistic(x, own)}
         if found - strictly or (len(others) == 1 and not found and not any(x.is_just(CERTAIN) for x in totals)):
             others = {x for x in others if not x.is_just(NAMES)}
@@ -155,16 +168,16 @@ class _Judge:
             runs = [(breaks[at - 1] + 1, x.row), (x.row + 1, breaks[at + 1])]
             # The totals of a run may be two rows, such as its sum and then its mean.
             runs += [(breaks[at - 2] + 1, x.row)] if at > 1 and breaks[at - 1] == x.row - 1 else []
-            fewest = 1 if self.counts[x.word] > 1 and is_data.sum() > len(named) else 2
+            fewest = 1 if self._counts[x.word] > 1 and is_data.sum() > len(named) else 2
             runs = [(a, b) for a, b in runs if b - a >= fewest] + [(0, len(is_data))] * self.is_at_an_end(x)
             if any(self._agrees(x, sums[:, b] - sums[:, a], counts[:, b] - counts[:, a]) for a, b in runs):
                 found.add(x)
-            else:
+            elif not x.is_just(SUMS) or self._counts[x.word] > SEARCH_ROWS:
                 failed.add(x.word)
         return found
 
     def _agrees(self, x: _Named, sums: Array, counts: Array) -> bool:
-        claims, is_bare = self._cells[:, x.row], x.is_just(f"{SUMS}|{MEANS}") and self.counts[x.word] == 1
+        claims, is_bare = self._cells[:, x.row], x.is_just(f"{SUMS}|{MEANS}") and self._counts[x.word] == 1
         is_sum = np.isclose(claims, sums, 1e-9, 0) & (counts > 0)
         is_mean = _rounds_to(sums / counts, claims, whole=is_bare)
         # A row of totals may average some columns, and leave others blank.
@@ -175,10 +188,8 @@ class _Judge:
 
     def _is_statistic(self, x: _Named, statistic: Callable[[Array], Any]) -> bool:
         columns = (column[self._plain & np.isfinite(column)] for column in self._cells)
-        own, claims = (
-            np.array([statistic(values) if values.size else np.nan for values in columns]),
-            self._cells[:, x.row],
-        )
+        own = np.array([statistic(values) if values.size else np.nan for values in columns])
+        claims = self._cells[:, x.row]
         return bool(np.isfinite(claims).any() and (_rounds_to(own, claims, whole=False) | np.isnan(claims)).all())
 
 

@@ -14,6 +14,7 @@ from gridbayes.data.request import DAY, QUESTION, STUDENT, File, Wanted, listing
 from gridbayes.data.spellings import Reading
 from gridbayes.data.table import Table
 from gridbayes.errors import DataError
+from gridbayes.estimate import Array
 
 
 def as_laid_out(table: Table, layout: Layout, wanted: Wanted, file: File, notes: list[str]) -> Table:
@@ -47,17 +48,22 @@ class Marks:
         self, table: Table, questions: Questions, readings: dict[int, Reading], points_row: Table | None, part: Part
     ) -> None:
         self._table, self._name, self._layout, self._part = table, questions.name, questions.layout, part
-        stated = np.array([out_of(question, points_row, part.file.decimal) for question in questions.each])
-        own = [readings[question.position] for question in questions.each]
-        points = np.column_stack([np.full(len(table), np.nan) if x.out_of is None else x.out_of for x in own])
-        points = np.where(np.isnan(points), stated, points)
-        # A question that is worth nothing, such as the one that asks for a name, is not marked.
-        marked = (np.nan_to_num(points) > 0).any(axis=0) | ~(points == 0).any(axis=0)
-        if not marked.any():
+        self._questions, self._readings, points = list[Question](), list[Reading](), list[Array]()
+        for question in questions.each:
+            reading, stated = readings[question.position], out_of(question, points_row, part.file.decimal)
+            own = np.array([stated]) if reading.out_of is None else np.nan_to_num(reading.out_of, nan=stated)
+            # A question that is worth nothing, such as the one that asks for a name, is not marked.
+            if (own > 0).any() or not (own == 0).any():
+                self._questions.append(question)
+                self._readings.append(reading)
+                points.append(own)
+        if not points:
             raise DataError(f"{table.source}: no question is worth any marks. Give the quiz an answer key.")
-        self._questions = [question for question, keep in zip(questions.each, marked, strict=True) if keep]
-        self._readings = [reading for reading, keep in zip(own, marked, strict=True) if keep]
-        self._marks, self._points = np.column_stack([x.values for x in self._readings]), points[:, marked]
+        # The points have a single row, unless they are in the cells.
+        self._marks, self._points = (
+            np.array([x.values for x in self._readings]).T,
+            np.array(np.broadcast_arrays(*points)).T,
+        )
         if self._layout.unanswered:
             skipped = [table.text(x.position).is_in(self._layout.unanswered).to_numpy() for x in self._questions]
             self._marks[np.column_stack(skipped) & np.isfinite(self._marks).any(axis=1, keepdims=True)] = 0
@@ -86,27 +92,28 @@ class Marks:
             self._row_for_each_cell(origin, trials, asked)
             how = f"Each filled cell is one value of `{name}`"
         part.implied |= {trials} if trials else set()
-        part.notes += self._notes(how, int((~filled[filled.any(axis=1)]).sum()), origin)
+        part.notes += self._notes(how, int((~filled & filled.any(axis=1, keepdims=True)).sum()), origin)
 
     def _count_up(self, place: Column, *, is_binary: bool) -> str:
         """Settle what one trial is, a question or a mark, and return its name."""
-        points = np.nan_to_num(self._points, nan=1.0)
-        for at, question in enumerate(self._questions):
-            marks, most = self._marks[:, at], points[:, at]
-            header = self._table.headers[question.position]
-            odd = np.flatnonzero(np.isfinite(marks) & ((marks < 0) | (marks > most)))
-            advice = "Correct it."
-            if np.isnan(self._points[odd, at]).any():
-                advice = "Write 0, 1 or nothing, or say what a question is out of in its header, as in `q1 /5`."
-            words = f"is not between 0 and {most[odd[0]] if odd.size else 1:g}"
-            self._part.faults.add(odd, cell_words(place, header, marks, words), advice)
-        filled = np.isfinite(self._marks)
-        marks, most = self._marks[filled], points[filled]
-        several = len(self._questions) > 1
+        marks, points = self._marks, np.nan_to_num(self._points, nan=1.0)
+        filled, several = np.isfinite(marks), len(self._questions) > 1
+        is_odd = filled & ((marks < 0) | (marks > points))
+        for at in np.flatnonzero(is_odd.any(axis=0)):
+            rows, header = np.flatnonzero(is_odd[:, at]), self._table.headers[self._questions[at].position]
+            most, advice = np.broadcast_to(self._points, marks.shape)[rows[0], at], "Correct it."
+            if np.isnan(most):
+                most, advice = (
+                    1,
+                    "Write 0, 1 or nothing, or say what a question is out of in its header, as in `q1 /5`.",
+                )
+            self._part.faults.add(
+                rows, cell_words(place, header, marks[:, at], f"is not between 0 and {most:g}"), advice
+            )
         # Ten points for one right answer are not ten trials, and a tool that scales a quiz to 10 makes each worth 0.83.
-        is_right_or_wrong = several and ((marks == 0) | (marks == most)).all()
-        if is_binary or is_right_or_wrong or (several and len(np.unique(most)) == 1 and (most[0] % 1 or most[0] == 1)):
-            self._marks, self._points = self._marks / np.where(points > 0, points, 1), np.ones_like(points)
+        are_equal_shares = points.min() == points.max() and (points.max() == 1 or points.max() % 1 > 0)
+        if is_binary or (several and (are_equal_shares or (~filled | (marks == 0) | (marks == points)).all())):
+            self._marks, self._points = marks / np.where(points > 0, points, 1), np.ones(1)
             return "right answers"
         self._points = points
         return "marks"
@@ -125,27 +132,24 @@ class Marks:
             )
         part.add_numbers(self._name, Column(self._marks[kept], None, origins), next(iter(forms), ""))
         if trials:
-            part.add_numbers(trials, Column(self._points[kept], None, origins))
+            part.add_numbers(trials, Column(np.broadcast_to(self._points, kept.shape)[kept], None, origins))
         if asked:
             labels = encode_texts([question.label for question in self._questions])[1]
             part.columns[asked] = Column(questions.astype(float), labels, origins).take(np.arange(len(rows)))
 
     def _notes(self, how: str, blanks: int, origin: Origin) -> list[str]:
         table, labels = self._table, [question.label for question in self._questions]
-        read = (
-            f"`{labels[0]:.40}`"
-            if len(labels) == 1
-            else f"{len(labels):,} columns, `{labels[0]:.40}` to `{labels[-1]:.40}`"
-        )
+        first, last = listing(labels[:1]), listing(labels[-1:])
+        read = first if len(labels) == 1 else f"{len(labels):,} columns, {first} to {last}"
         kind = f"read as {self._layout.title}, with " if self._layout.title else "read "
         people = len(origin.names.labels or ()) if origin.names and self._layout.headers else len(table)
         rows = f"{len(table):,} row{'s' * (len(table) > 1)}" + f" for {people:,} names" * (people < len(table))
         notes = [f"{table.source}: {kind}{rows} and marks in {read}. {how}."]
         if blanks:
             notes[0] += f' A blank means "not attempted", not wrong (blank cells: {blanks:,}).'
-        stems = {own[0] for own in map(numbered, labels) if own}
+        taken, stems = set(labels), {own[0] for own in map(numbered, labels) if own}
         others = (question_at(at, header).label for at, header in enumerate(table.headers))
-        if alike := [x for x in others if x not in labels and (own := numbered(x)) and own[0] in stems]:
+        if alike := [x for x in others if x not in taken and (own := numbered(x)) and own[0] in stems]:
             pattern = f"{alike[0].rstrip('0123456789')}*={self._name}"
             left = f"{listing(alike)} {'was' if len(alike) == 1 else 'were'} not read"
             notes.append(f"{table.source}: {left}. To read all such columns, give `{pattern}` to {option('wide')}.")

@@ -11,6 +11,9 @@ from gridbayes.explorer.state import Mark, PlacedError, State
 # The page underlines the text itself, so a message need not quote its line.
 _EXCERPT = re.compile(r"\n    .*\n +\^+")
 _SOURCE = re.compile(r"^(?:model, line \d+|question): ", re.MULTILINE)
+# Nor has the page the command's options, so advice that needs one is left out.
+_OPTION = r"[^.\n]*--[\w-]+ \(in Python, [^()]*(?:\([^()]*\))?\)"
+_OPTION_CLAUSE, _OPTION_SENTENCE = re.compile(f", or {_OPTION}"), re.compile(rf"(?<=\.) {_OPTION}\.")
 
 
 def problem_of(error: GridBayesError, state: State) -> dict[str, Any]:
@@ -26,6 +29,7 @@ def problem_of(error: GridBayesError, state: State) -> dict[str, Any]:
 
 def for_the_page(message: str) -> str:
     message = message.replace(option("decimal"), "the Decimal mark menu")
+    message = _OPTION_SENTENCE.sub("", _OPTION_CLAUSE.sub("", message))
     return message[:1].upper() + message[1:]
 
 

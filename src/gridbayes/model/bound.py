@@ -26,6 +26,8 @@ class BoundModel:
         if given.unobserved:
             outline, given = without_stand_ins(outline, given)
             earlier = None
+        if given.roster and given.roster.key != outline.wanted.key:  # The data was read for another model.
+            given = replace(given, roster=None)
         namesakes = [given.roster.note] if given.roster and given.roster.note else []
         self.notes = [*given.notes, *namesakes, *check_names(outline, given)]
         self.dataset: Dataset = with_defaults(outline.defaults, _as_rows(given, outline))

@@ -146,7 +146,9 @@ def _data_for(model: Model, data: Any) -> tuple[dict[str, Any], Dataset]:
 
 
 def _columns_for(given: Mapping[str, Any], data: object) -> dict[str, Any]:
-    return {name: column.values[()] for name, column in load(data, Wanted((), tuple(given))).columns.items()}
+    return {
+        name: column.values[()] for name, column in load(data, Wanted((), tuple(given), follows=True)).columns.items()
+    }
 
 
 def _arguments(function: Callable[..., Any], parameters: list[str], offered: tuple[str, ...]) -> list[str]:

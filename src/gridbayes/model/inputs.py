@@ -53,7 +53,7 @@ def rows_by_group(key: str) -> Node:
 
 def given_rows(name: str) -> str:
     """Return the name of the column that is 0 where the outcome `name` is missing and has a stand-in."""
-    return f"{name} is given"
+    return f"has {name}"
 
 
 def code_of(name: str, label: str) -> Node:

@@ -26,5 +26,5 @@ def _with_more(model: BoundModel, more: object) -> BoundModel:
     outline = model.structure.outline
     # The earlier data has settled which names are observed.
     wanted = replace(outline.wanted, exact=outline.wanted.exact - model.dataset.columns.keys(), doubtful=frozenset())
-    wanted = replace(wanted, drop_missing=model.dataset.drop_missing, day_zero=model.dataset.day_zero)
+    wanted = replace(wanted, drop_missing=model.dataset.drop_missing, follows=True, day_zero=model.dataset.day_zero)
     return BoundModel(outline.source, joined(outline, model.dataset, load(more, wanted)), model)

@@ -77,9 +77,8 @@ def _chosen(sheets: Sequence[Sheet], source: str, wanted: Wanted, file: File, no
             f"Choose some with {option('sheet')}, or give it `all` to stack them."
         )
     best = best if max(scores) else best[:1]
-    if others := [
-        x.name + " (hidden)" * (not x.visible) for x in sheets if x not in best and (x in filled or not x.visible)
-    ]:
+    unread = (x for x in sheets if x not in best and (x in filled or not x.visible))
+    if others := [x.name + " (hidden)" * (not x.visible) for x in unread]:
         read = f"the sheet{'s' * (len(best) > 1)} {listing([x.name for x in best])}"
         notes.append(f"{source}: read {read}, and not {listing(others)}. To choose, use {option('sheet')}.")
     return best

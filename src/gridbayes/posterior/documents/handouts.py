@@ -103,8 +103,6 @@ def save_handouts(
         }
         guide, (model, settings) = _guide(posterior, asked), _model_words(posterior, questions)
         pictures: dict[bytes, list[Part]] = {}
-        roster = posterior.model.dataset.roster
-        places = {label: row for row, label in enumerate(roster.in_order()[0] if roster else names)}
 
         def results(number: int, label: str) -> list[Illustrated]:
             data = _own_data(posterior, number)
@@ -112,7 +110,7 @@ def save_handouts(
             if (same := b"".join(values.tobytes() for values in data.values())) not in pictures:
                 pictures[same] = drawn([posterior], formulas, group=label)
             return [
-                Illustrated("Results", [*_own_answers(posterior, tables, places[label]), *settings, guide]),
+                Illustrated("Results", [*_own_answers(posterior, tables, label), *settings, guide]),
                 Illustrated("", pictures[same]),
                 Illustrated("Data", _shown(posterior, data)),
                 Illustrated(MODEL, model),
@@ -126,13 +124,14 @@ def save_handouts(
     return {label: Path(folder, name) for label, name in names.items()}
 
 
-def _own_answers(posterior: GroupPosterior, tables: Mapping[str, Table], number: int) -> list[str | Layout]:
+def _own_answers(posterior: GroupPosterior, tables: Mapping[str, Table], label: str) -> list[str | Layout]:
     """Return one group's row of each table: a row for a quantity, and a line for a probability."""
     rows: dict[tuple[str, ...], list[list[str]]] = {}
     lines = []
     for question, table in tables.items():
         quantity = posterior.model.quantity(question)
-        header, (cells,), *_ = table.part([number], table.columns[1:]).layout()
+        row = list(table[table.columns[0]]).index(label)
+        header, (cells,), *_ = table.part([row], table.columns[1:]).layout()
         if quantity.is_event or quantity.labels is not None:
             lines += [f"{heading} = {cell}" for heading, cell in zip(header, cells, strict=True)]
         else:

@@ -1,5 +1,6 @@
 """A report to hand on: a fit's findings on one page, with what was read, pictures and further checks."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import PurePath
@@ -78,7 +79,7 @@ def save_report(
             Illustrated("Bayes table", [] if asked.explain else _bayes_table(posterior, asked.digits)),
             Illustrated("Plots", _pictures(posteriors, asked.questions)),
             Illustrated("Checks", [_accuracy(posterior, findings), *filter(None, [" ".join(map(str, checks))])]),
-            Illustrated("Notes", findings.distinct_notes),
+            Illustrated("Notes", [_without_folders(note, model) for note in findings.distinct_notes]),
             Illustrated("The model as written", [Listing(text)] * (not is_short)),
         ]
         page = Page(title or _title(posterior), sections, footer=FOOTER, kind="report")
@@ -114,6 +115,13 @@ def _what_was_read(model: BoundModel) -> list[str]:
     if dataset.sources and not runs:  # A Python model reads its columns itself.
         lines.insert(0, f"Read from {_in_words([path.name for path in dataset.sources])}.")
     return lines
+
+
+def _without_folders(note: str, model: BoundModel) -> str:
+    origins = (origin for column in model.dataset.columns.values() for origin in column.origins)
+    for folder in sorted({PurePath(origin.source).parent for origin in origins} - {PurePath()}, reverse=True):
+        note = note.replace(f"{folder}{os.sep}", "")
+    return note
 
 
 def _within_bounds(part: str | Table, digits: int) -> list[Part]:

@@ -150,7 +150,7 @@ class Subject(Lowering):
         names = [name for name in dict.fromkeys(self._names_in(statement.value)) if name not in settled]
         names += [outline.key.name] if outline.key and not self._fresh and outline.key.name not in names else []
         text, day_zero = outline.wanted.text.union(_compared_with_text(statement)), self.model.dataset.day_zero
-        given = load(new, Wanted((), tuple(names), text, counts=outline.wanted.counts, day_zero=day_zero))
+        given = load(new, Wanted((), tuple(names), text, counts=outline.wanted.counts, follows=True, day_zero=day_zero))
         typed = [part for part in (new if isinstance(new, list | tuple) else [new]) if isinstance(part, Mapping)]
         # A table may hold anything, but a misspelt name that was typed would leave the old value in its place.
         for name in given.unused:
