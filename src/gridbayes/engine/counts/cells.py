@@ -73,12 +73,12 @@ def list_cells(
     """
     domains = domains_of(axes, inputs)
     limits, lists = [(x.low, x.high) for x in domains], [x.values for x in domains]
-    sizes = _shape(limits, lists)
+    sizes, gaps = _shape(limits, lists), may_have_gaps(space)
     if min(sizes) < 1:
         raise NoMassError
     box, log_rest, islands = [list(limit) for limit in limits], -np.inf, np.empty((len(axes), 0))
     if math.prod(sizes) > min(WHOLE_RANGE, most):
-        gaps, found = may_have_gaps(space), Survey(np.empty((len(axes), 0)), -np.inf, False, False)
+        found = Survey(np.empty((len(axes), 0)), -np.inf, False, False)
         if gaps or (1 < len(axes) == len(space.axes) and can_enclose(space.terms)):
             found = survey(space, domains, inputs, depth + SURVEY_MARGIN)
         if gaps and not found.complete and len(axes) == len(space.axes) > 1:
@@ -109,7 +109,9 @@ def list_cells(
                 band = (box[number][side] - values[number]) * outward // max(shape[number] // (4 * len(axes)), 1)
                 rim, inner = (np.flatnonzero(band == k) for k in (0, 1))
                 rims.append((number, side, rim, inner))
-                if height[rim].max() > height.max() - depth - math.log(shape[number]):
+                # Where a gap ends within the bands, their sums say nothing of how the tail falls.
+                gap_ends = gaps and height[rim].max() > height[inner].max(initial=-np.inf)
+                if gap_ends or height[rim].max() > height.max() - depth - math.log(shape[number]):
                     reached = box[number][side] + outward * max(shape[number], LEAST_GROWTH)
                     box[number][side], grown = min(max(reached, limits[number][0]), limits[number][1]), True
         if not grown:

@@ -5,6 +5,7 @@ Bounds from interval arithmetic do not.
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -72,6 +73,7 @@ class Survey(NamedTuple):
     exhaustive: bool
 
 
+@lru_cache(maxsize=128)
 def may_have_gaps(space: Space) -> bool:
     """Say whether a term of the density jumps by a condition on the discrete parameters, or by their rounding."""
     leaves = {axis.coordinate for axis in space.axes if axis.parameter.discrete}

@@ -153,6 +153,7 @@ class Joint(Solution):
         middle, weights = self.sample(field.coordinates)
         ways = np.zeros((len(middle), 3 ** len(moving)))
         ways[moving] = np.reshape(np.meshgrid(*[[-1.0, 0, 1]] * len(moving)), (len(moving), -1))
+        ways = ways[:, ways.any(axis=0)] if moving else ways  # The heaviest node is no end, even if it is the lowest.
         cells = np.unique(np.linspace(0, field.size - 1, 16).astype(np.intp))
         cell, extremes = np.repeat(cells, ways.shape[1]), []
         for log_distance, distance in ((60.0, 1e30), (120.0, 1e60)):

@@ -101,7 +101,7 @@ class Netted(Joint):
             if self._coarser is None:
                 return self.first
             net, guide = self.plan.cloud(self.plan.chart(self._guide), self.plan.layer(self.level, CLOUD))
-        if self.plan.has_ridges or (self.plan.basins.partitions and net.replicates == 2):
+        if self.plan.safety_factor > 1:
             # All replicates can miss a thin ridge alike, but two spacings hardly can. One change may yet be small
             # by chance, so a share of the last level's error counts too.
             coarser, factor = self._coarser.net, CHANGE if net.replicates > 2 else 3 * CHANGE

@@ -33,7 +33,9 @@ TWO_AXIS_SHARE = 0.04
 # A thin ridge or a seam has its aliases along one direction, which all replicates may share. The worst that was
 # measured is seven times their disagreement.
 RUGGED_SAFETY_FACTOR = 10.0
-CURVED_SAFETY_FACTOR = 5.0  # In a plane the replicates share an oblique alias, which a bent ridge can follow.
+# In a plane the replicates share an oblique alias, which the thin end of a bent ridge can follow.
+# The worst that was measured is 14 times their disagreement.
+CURVED_SAFETY_FACTOR = 20.0
 BLURRED = 64  # The ridges of this many rows add up to a smooth hill.
 # A chart is fitted afresh, up to so many times, while the replicates on it disagree by more than this.
 MOST_REFITS, POOR_FIT = 5, 3e-3
@@ -78,10 +80,9 @@ class Plan(NamedTuple):
     def safety_factor(self) -> float:
         """What the disagreement of a lattice's replicates is multiplied by, beyond what suits a smooth hill."""
         field = self.basins.field
-        if self.has_ridges or (self.on_lattice and self.basins.partitions):
-            return RUGGED_SAFETY_FACTOR
-        is_curved = self.on_lattice and len(field.axes) == 2 > len(concave_parameters(field.space.block))
-        return CURVED_SAFETY_FACTOR if is_curved else 1.0
+        if self.on_lattice and len(field.axes) == 2 > len(concave_parameters(field.space.block)):
+            return CURVED_SAFETY_FACTOR
+        return RUGGED_SAFETY_FACTOR if self.has_ridges or (self.on_lattice and self.basins.partitions) else 1.0
 
     def chart(self, guide: Guide | None, first: Array | None = None, last: Array | None = None) -> Chart:
         peaks = self.basins.peaks

@@ -40,6 +40,7 @@ POINTS_ON_AN_AXIS = 60
 SWEEPS = 2
 NEGLIGIBLE = 20.0  # how far, in logs, a second peak's part in a variance is below the tolerance
 FAINT = 3.0  # how far its mass may be above the tolerance, and still go unnoticed in the total
+_ON_THE_WAY, STEADY_FALL = np.array([0.0, 0.8, 1.0]), 2.0  # A tail that falls less over the last fifth has a shoulder.
 NEARBY = 14.0  # A second peak within so many widths is on the grid, which shows whether it is resolved.
 _SCALES = ("sigma", "s", "beta", "phi")
 SINGULAR = 1e-20  # A precision that falls to this share of itself when others are integrated out is mere rounding.
@@ -283,15 +284,14 @@ class Section(Lines):
         return centre, width
 
     def _has_remote_rows(self, line: Line, members: Indices, centre: Array, width: Array) -> Mask:
-        """Say which members have mass at rows so far out that the grid of an inner integral would end before them."""
+        """Say which members have a shoulder of mass at rows so far out that an inner grid would end before them."""
         assert self.landmarks is not None
-        distances = np.abs(self.landmarks[members] - centre[:, None])
-        member, row = np.nonzero(distances > NEARBY * width[:, None])
-        heights = line.log_density(member, self.landmarks[members[member], row])[0]
-        log_shares = (
-            heights - line.log_density(member, centre[member])[0] + np.log(distances[member, row] / width[member])
-        )
-        return np.bincount(member, log_shares > np.log(self.panel_precision * self.tolerance), len(members)) > 0
+        gaps = self.landmarks[members] - centre[:, None]
+        member, row = np.nonzero(np.abs(gaps) > NEARBY * width[:, None])
+        top, before, there = line.log_density(member, centre[member, None] + gaps[member, row, None] * _ON_THE_WAY)[0].T
+        log_shares = there - top + np.log(np.abs(gaps[member, row]) / width[member])
+        is_shoulder = (there > before - STEADY_FALL) & (log_shares > np.log(self.panel_precision * self.tolerance))
+        return np.bincount(member, is_shoulder, len(members)) > 0
 
 
 def _without_totals(groups: Groups, space: Space) -> tuple[Node, ...]:

@@ -11,7 +11,7 @@ from gridbayes.algebra.node import ONE, ZERO, Node
 from gridbayes.algebra.program import Values, compiled
 from gridbayes.algebra.substitute import substitute_all
 from gridbayes.engine.fields.joint import Joint
-from gridbayes.engine.fields.sheaf import ALONG, _on_lines
+from gridbayes.engine.fields.sheaf import ALONG, _on_lines, moving_for
 from gridbayes.engine.formulas import placed
 from gridbayes.engine.lines.cuts import Course
 from gridbayes.engine.lines.panels import Panels
@@ -257,7 +257,8 @@ def across(solution: Joint, heading: Node, aim: Aim) -> Rule:
 
     def rule(integrand: Integrand, cases: Cases) -> Measured:
         in_space = Integrand(*substitute_all(integrand, solution.space.places))
-        on_lines = Integrand(*_on_lines(tuple(in_space), solution.field.coordinates))
+        field, contours = solution.field, placed(heading, solution.space)
+        on_lines = Integrand(*_on_lines(tuple(in_space), field.coordinates, moving_for(contours, field)))
 
         def measure(course: Course, line: Indices, case: Indices) -> Measured:
             own, formulas = cases.take(case), on_lines if course.x is ALONG else in_space
@@ -266,7 +267,7 @@ def across(solution: Joint, heading: Node, aim: Aim) -> Rule:
             value, error = along(course.panels, line, formulas, own, effort, aim.floor)
             return Measured(value / own.unit, error / own.unit)
 
-        value, error = solution.average(placed(heading, solution.space), measure, cases.size)
+        value, error = solution.average(contours, measure, cases.size)
         return Measured(value * cases.unit, error * cases.unit)
 
     return rule
