@@ -28,8 +28,10 @@ def read_delimited(utf8: bytes, source: str, wanted: Wanted, file: File) -> Tabl
     stated = re.match(rb'"?sep=([^\w\r\n"\x80-\xff])"?\W*$', lines[0] if lines else b"", re.IGNORECASE)
     if stated:
         utf8 = utf8[len(lines.pop(0)) :]
+    # Separators that do not occur all give the same reading, so the first stands for the rest.
+    absent = [separator for separator in SEPARATORS if not any(separator.encode() in line for line in lines)]
     readings = []
-    for separator in stated[1].decode() if stated else SEPARATORS:
+    for separator in stated[1].decode() if stated else [x for x in SEPARATORS if x not in absent[1:]]:
         rows, line_counts = _first_rows(lines, separator)
         score, at, headers = find_header(rows, wanted, file)
         readings.append((score, len(headers), separator, at, headers, line_counts[at] if rows else 0))

@@ -92,17 +92,17 @@ def drop_summaries(
 
 
 def _named_rows(table: Table, numeric: Sequence[int], text: Sequence[int]) -> list[_Named]:
+    words = "|".join([SUMS, MEANS, POINTS, CERTAIN, *STATISTICS])
     beside = rf"({_TOTAL}|{_AVERAGE})\b.{{0,40}}|.{{0,40}}\b({_TOTAL}|{_AVERAGE})"
-    pattern = rf"(?i)^\W*({'|'.join([SUMS, MEANS, POINTS, CERTAIN, *STATISTICS, beside])})\W*$"
+    is_named = re.compile(rf"\W*({words}|{beside})\W*", re.IGNORECASE).fullmatch
     found: dict[int, _Named] = {}
     for at, dtype in enumerate(table.cells.dtypes):
         if dtype != pl.String or at in numeric:
             continue
         cells = table.text(at).str.replace_all(NO_BREAK, " ")
-        # Polars takes longer to compile this pattern than Python takes to try it on a class's names.
-        distinct = cells.unique()
-        words = distinct.filter(distinct.str.contains(pattern)) if len(distinct) > FEW_NAMES else distinct
-        if not (matches := list(filter(re.compile(pattern).search, words.to_list()))):
+        # Polars takes longer to compile a pattern than Python takes to try it on a class's names.
+        suspects = cells.filter(cells.str.to_lowercase().str.contains(words)) if len(cells) > FEW_NAMES else cells
+        if not (matches := list(filter(is_named, set(suspects.to_list())))):
             continue
         # A word that often follows itself is a category.
         repeats = Counter(cells.filter(cells.is_in(matches) & (cells == cells.shift())).to_list())
