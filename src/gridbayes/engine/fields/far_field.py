@@ -93,6 +93,8 @@ class FarField:
 
         An integral is infinite if it is so along the rays from any region, however light that is (Tonelli's theorem).
         """
+        if any(term.op and term.op.error for term in self.field.terms):  # Each point integrates every group.
+            return self._rays
         is_log = np.array([[(axis.low is -INFINITY) != (axis.high is INFINITY)] for axis in self.field.axes])
         shifts = np.where(is_log, _LOG_SHIFTS, np.where(self.plain, self.sds, 1.0)[:, None] * _PLAIN_SHIFTS)
         single = (np.eye(self.size)[:, None] * shifts[:, :, None]).reshape(-1, self.size)

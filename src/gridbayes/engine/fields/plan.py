@@ -64,12 +64,13 @@ def _turned(integrand: Integrand, basin: Indices, t: Array) -> tuple[Array, Arra
 
 
 class Plan(NamedTuple):
-    """`order` is that in which the chart bends the axes."""
+    """`order` is that in which the chart bends the axes. `fits_poorly` says that no chart was found to suit."""
 
     basins: Basins
     tolerance: float
     on_lattice: bool
     order: Indices
+    fits_poorly: bool = False
 
     @property
     def has_ridges(self) -> bool:
@@ -82,7 +83,8 @@ class Plan(NamedTuple):
         field = self.basins.field
         if self.on_lattice and len(field.axes) == 2 > len(concave_parameters(field.space.block)):
             return CURVED_SAFETY_FACTOR
-        return RUGGED_SAFETY_FACTOR if self.has_ridges or (self.on_lattice and self.basins.partitions) else 1.0
+        is_rugged = self.has_ridges or (self.on_lattice and (self.fits_poorly or self.basins.partitions))
+        return RUGGED_SAFETY_FACTOR if is_rugged else 1.0
 
     def chart(self, guide: Guide | None, first: Array | None = None, last: Array | None = None) -> Chart:
         peaks = self.basins.peaks
@@ -198,7 +200,12 @@ class Plan(NamedTuple):
             found_more = latest[1].log_total > best[1].log_total + 3 * best[1].roughness
             lost_some = latest[1].log_total < best[1].log_total - 3 * (best[1].roughness + latest[1].roughness)
             best = latest if found_more or (latest[1].roughness < best[1].roughness and not lost_some) else best
-        return best
+        plan, net, guide = best
+        if net.roughness < POOR_FIT * self.safety_factor:
+            return best
+        # The least rough of several poor clouds is so partly by chance.
+        plan = plan._replace(fits_poorly=True)
+        return plan, Net(net.nodes._replace(caution=net.caution * plan.safety_factor / self.safety_factor)), guide
 
     def _reordered(self, guide: Guide) -> "Plan":
         """Return the plan with whichever axis put first, or last, lets the chart fit best."""

@@ -75,7 +75,9 @@ def sampling_error(field: Field, sample: Field) -> float:
 
 def _search(field: Field, depth: float, budget: float) -> Found:
     block, size = field.space.block, len(field.axes)
-    concave = len(concave_parameters(block)) == size
+    # A polynomial stands in for pooled groups only once the real term is known to leave one mode.
+    is_surrogate = any(term.op and term.op.error and not term.op.rows for term in field.terms)
+    concave = is_surrogate or len(concave_parameters(block)) == size
     count = 1 if concave or _is_generalised_linear(block) or _has_one_hard_scale(field) else 12 * size
     modes = starts.climb_from_prior(field, max(1, count // max(1, field.size // 4)))
     if modes.count == 0 or not modes.peaks.arrived.all():

@@ -140,7 +140,8 @@ def _integrated(
     modes = weighty(field, peaks.modes, tolerance)[0]
     smooth = _is_smooth(field, *modes)
     is_crowded = np.bincount(modes.cell).max() > MOST_ON_LATTICES
-    if nested and (is_crowded or (size == 2 and field.size == 1 and not (smooth and modes.count == 1))):
+    suits_panels = not smooth or (modes.count > 1 and field.rows < MANY_ROWS)
+    if nested and (is_crowded or (size == 2 and field.size == 1 and suits_panels)):
         return nested()
     basins = shared_out(field, peaks.modes, tolerance)
     # Log coordinates, which are often the scales of the others, are bent first.

@@ -7,7 +7,7 @@ import numpy as np
 
 from gridbayes.algebra.node import INFINITY, ZERO
 from gridbayes.engine.fields.ascent import Climbers
-from gridbayes.estimate import Array, Indices
+from gridbayes.estimate import Array, Indices, Mask
 from gridbayes.model.space import Axis
 
 RADIUS = 7.6  # The posterior is followed until it has fallen as far as a normal density has at this many sds.
@@ -163,6 +163,11 @@ class Contours:
 
     def places(self, radii: Array) -> Array:
         return np.array([np.interp(*each) for each in zip(radii, self._radii, self._places, strict=True)])
+
+    def is_levelled(self, u: Array) -> Mask:
+        """Say which points lie where a bend takes the groups' term to have levelled off, which no scan has shown."""
+        ends = np.array([bend.ends for bend in self.chart.bends])
+        return np.asarray(((u[self.chart.order] < ends[:, :1]) | (u[self.chart.order] > ends[:, 1:])).any(axis=0))
 
     def rise(self, z: Array) -> Array:
         """Return the groups' term roughly and but for a constant, however far out the points are."""

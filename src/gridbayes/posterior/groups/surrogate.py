@@ -31,7 +31,7 @@ POINTS_AT_ONCE = 2048
 
 # From values of the shared parameters and whether a rough answer will do, to the log of all groups' integrals.
 LogMasses = Callable[..., Measured]
-Exact = Callable[[Array], Measured]  # the same, from points in the field's coordinates
+Exact = Callable[..., Measured]  # the same, from points in the field's coordinates
 
 
 @lru_cache(maxsize=32)
@@ -50,10 +50,13 @@ def _powers(costs: tuple[float, ...]) -> tuple[Indices, list[int]]:
 
 
 class _Polynomial:
-    """Within the contours it is a sum of Chebyshev terms. Past them the posterior is nothing, and follows the scans."""
+    """Within the contours it is a sum of Chebyshev terms. Past them the posterior is nothing, and follows the scans.
 
-    def __init__(self, contours: Contours, powers: Indices) -> None:
-        self._contours, self.powers = contours, powers
+    Where a bend has levelled off out there, it is the real term again, since whether a moment exists is read from there.
+    """
+
+    def __init__(self, contours: Contours, powers: Indices, exact: Exact) -> None:
+        self._contours, self.powers, self._exact = contours, powers, exact
         self._ends = contours.places(np.tile([-RADIUS, RADIUS], (powers.shape[1], 1)))
 
     def _bases(self, z: Array, powers: Indices) -> list[Array]:
@@ -82,7 +85,10 @@ class _Polynomial:
         values = self._table @ first
         for basis, own in zip(bases, self._others.T, strict=True):
             values *= basis[own]
-        return np.asarray(values.sum(axis=0) + rise)
+        heights: Array = values.sum(axis=0) + rise
+        if len(remote := far[contours.is_levelled(u[:, far])]):
+            heights[remote] = self._exact(u[:, remote], rough=True).value
+        return heights
 
     def __call__(self, *u: Any) -> Array:
         u = np.broadcast_arrays(*u)
@@ -123,7 +129,7 @@ def _fitted(contours: Contours, exact: Exact, prior: Callable[[Array], Array], t
     z = _scattered(contours, RADIUS)
     weights = np.exp(-0.25 * (contours.radii(z) ** 2).sum(axis=0))
     polynomial, order, known = (
-        _Polynomial(contours, powers),
+        _Polynomial(contours, powers, exact),
         np.empty(0, dtype=np.intp),
         np.full((3, len(weights)), np.nan),
     )
