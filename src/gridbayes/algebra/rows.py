@@ -193,7 +193,8 @@ def gram_schmidt(rows: Node, columns: list[Node]) -> Orthogonal:
     remainders = [row_sum(rows, values - mean) for values, mean in zip(columns, means, strict=True)]
     corrections = [_ratio(total, count) for total in remainders]
     left = [(values - mean) - lost for values, mean, lost in zip(columns, means, corrections, strict=True)]
-    products, overlaps = [], []
+    products: list[list[Node]] = []
+    overlaps: list[list[Node]] = []
     while left:
         own = left.pop(0)
         if not left and overlaps:

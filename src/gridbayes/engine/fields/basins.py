@@ -150,7 +150,7 @@ def shared_out(field: Field, modes: Modes, tolerance: float) -> Basins:
 def _valleys(field: Field, cell: int, peaks: Climbers, top: float, tolerance: float) -> tuple[Mask, Array, Array]:
     """Return which of a cell's modes stand apart from all higher ones, the tables of `Partition`, and boosts.
 
-    A plane lies in the valley if that holds nothing beside the log mass `top`, and otherwise half way, where it can be wide.
+    A plane lies in the valley if that holds nothing beside the log mass `top`, or else half way, where it can be wide.
     The narrower mode's nodes must then cross the valley, however little each of them weighs there.
     """
     order = np.argsort(-peaks.height, kind="stable")

@@ -81,7 +81,7 @@ def settled(field: Field, modes: Modes) -> Modes:
     best_arrived = highest(cell[peaks.arrived], peaks.height[peaks.arrived], size)[cell]
     kept = peaks.arrived | (is_top & (peaks.height > best_arrived + 0.5))
     strays = np.flatnonzero(~kept & (peaks.height > top - NEGLIGIBLE))
-    for _ in range(MOST_STRAYS):
+    for _ in range(MOST_STRAYS if len(strays) else 0):
         other, pair = items_of(cell[kept], cell[strays])
         ends = peaks.centre[strays[pair]].T[:, :, None], peaks.centre[kept][other].T[:, :, None]
         path = ends[0] + (ends[1] - ends[0]) * _PATH[1:]

@@ -42,7 +42,8 @@ LEVELS_BEFORE_NESTING = {2: 4, 3: 4}
 # If a first lattice's replicates disagree by this much, finer ones are slower than nesting.
 HOPELESS = (2e-3, 1e-2)  # for two axes, and for more
 NO_DIGIT = 0.1
-# A pass over the rows takes y / s - a / s for (y - a) / s, whose rounding goes uncounted. This share of an sd is harmless.
+# A pass over the rows takes y / s - a / s for (y - a) / s, whose rounding goes uncounted.
+# This share of an sd is harmless.
 ROW_ROUNDING = 1e-11
 
 

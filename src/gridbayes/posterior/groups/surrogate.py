@@ -52,7 +52,7 @@ def _powers(costs: tuple[float, ...]) -> tuple[Indices, list[int]]:
 class _Polynomial:
     """Within the contours it is a sum of Chebyshev terms. Past them the posterior is nothing, and follows the scans.
 
-    Where a bend has levelled off out there, it is the real term again, since whether a moment exists is read from there.
+    Where a bend has levelled off out there, it is the real term again: whether a moment exists is read from there.
     """
 
     def __init__(self, contours: Contours, powers: Indices, exact: Exact) -> None:
