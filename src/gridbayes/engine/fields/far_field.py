@@ -202,9 +202,12 @@ class FarField:
         path, parts = self._all_rays, np.zeros(2)
         logs, size = self._log_sizes(path, formula), log_size(formula)
         top = self.field.sure_height(self._cells(1), self.centre[:, None])[0]
+        depth, gain = top - path.log_mass[:, 1:], logs[:, 1:] - logs[:, :1].min()
+        # A ray that crosses a ridge rises whatever the formula, and a climb from there only leads back to the mode.
+        is_remote = (depth > BEYOND_THE_NODES) & ~((np.diff(path.log_mass, axis=1) > 0) & (gain < 0.1 * depth))
         for power in (1, 2):
             integrand = np.nan_to_num(path.log_mass + power * logs, nan=-np.inf, posinf=-np.inf, neginf=-np.inf)
-            way, step = np.nonzero((np.diff(integrand, axis=1) > 0) & (path.log_mass[:, 1:] < top - BEYOND_THE_NODES))
+            way, step = np.nonzero((np.diff(integrand, axis=1) > 0) & is_remote)
             best = np.argsort(-integrand[way, step + 1])[:REMOTE_STARTS]
             if len(best) == 0:
                 continue
