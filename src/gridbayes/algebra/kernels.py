@@ -20,9 +20,10 @@ SMALLEST_MEAN = 1e-3
 
 def _combine(matrix: Array, *factors: Any) -> Array:
     rows_last = matrix.ndim == 2
-    coefficients = np.empty((len(factors), next((size for size in map(np.size, factors) if size != 1), 1)))
-    for position, factor in enumerate(factors):
-        coefficients[position] = np.ravel(factor)
+    flat = [np.asarray(factor).ravel() for factor in factors]
+    coefficients = np.empty((len(flat), max(set(map(len, flat)) - {1}, default=1)))
+    for position, factor in enumerate(flat):
+        coefficients[position] = factor
     return coefficients.T @ matrix.T if rows_last else matrix[:, 0] @ coefficients
 
 

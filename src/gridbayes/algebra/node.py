@@ -209,14 +209,19 @@ def in_order(roots: Iterable[Node], enter: Callable[[Node], object] = lambda _: 
     """Return the nodes under `roots`, each once and after its arguments. A node that fails `enter` is not opened."""
     ordered: list[Node] = []
     seen: set[Node] = set()
-    pending = [(root, False) for root in reversed(list(roots))]
+    path: list[Node] = []
+    pending = [iter(roots)]
     while pending:
-        current, opened = pending.pop()
-        if opened:
-            ordered.append(current)
-        elif current not in seen:
-            seen.add(current)
-            pending.append((current, True))
-            if enter(current):
-                pending += [(arg, False) for arg in reversed(current.args)]
+        for current in pending[-1]:
+            if current not in seen:
+                seen.add(current)
+                if current.args and enter(current):
+                    path.append(current)
+                    pending.append(iter(current.args))
+                    break
+                ordered.append(current)
+        else:
+            pending.pop()
+            if path:
+                ordered.append(path.pop())
     return ordered

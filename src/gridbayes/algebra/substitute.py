@@ -1,6 +1,7 @@
 """Replacing nodes in a graph, with every rewriting rule applied afresh to what results."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
 
 from gridbayes.algebra import arithmetic, functions, ops
 from gridbayes.algebra.node import AS_NUMBER, AS_TRUTH, ONE, Node, Op, apply, in_order, truth
@@ -53,8 +54,12 @@ def rebuilt(op: Op, *args: Node) -> Node:
 
 
 def substitute_all(roots: Iterable[Node], replacements: Mapping[Node, Node]) -> list[Node]:
-    roots = list(roots)
-    done = dict(replacements)
+    return list(_substituted(tuple(roots), tuple(replacements.items())))
+
+
+@lru_cache(maxsize=64)  # A model that is fitted again makes the same replacements, and its formulas stay interned.
+def _substituted(roots: tuple[Node, ...], pairs: tuple[tuple[Node, Node], ...]) -> tuple[Node, ...]:
+    replacements, done = dict(pairs), dict(pairs)
     for current in in_order(roots, lambda candidate: candidate not in replacements):
         if current in done:
             continue
@@ -63,7 +68,7 @@ def substitute_all(roots: Iterable[Node], replacements: Mapping[Node, Node]) -> 
             done[current] = current
         else:
             done[current] = rebuilt(current.op, *args)
-    return [done[root] for root in roots]
+    return tuple(done[root] for root in roots)
 
 
 def substitute(root: Node, replacements: Mapping[Node, Node]) -> Node:
