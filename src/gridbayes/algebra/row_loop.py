@@ -77,7 +77,7 @@ class RowLoop:
 
     def __call__(self, *shared: Any) -> list[Array]:
         shape = np.broadcast(*shared).shape
-        flat = [(x if np.shape(x) == shape else np.broadcast_to(x, shape)).reshape(-1) for x in shared]
+        flat = [(x if x.shape == shape else np.broadcast_to(x, shape)).reshape(-1) for x in map(np.asarray, shared)]
         points = len(flat[0])
         if points * self.rows <= SMALL_BLOCK:
             return [total.reshape(shape) for total in self._block(flat, slice(None))]

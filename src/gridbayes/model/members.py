@@ -114,7 +114,9 @@ class Members:
         for part in in_order([root], lambda part: part in self._varying and part not in known):
             if part in known:
                 continue
-            if part not in self._varying:
+            if part.value is not None:
+                known[part] = np.float64(part.value)
+            elif part not in self._varying:
                 (known[part],) = evaluate([part], inputs)
             elif part.op is None:
                 known[part] = inputs[str(part.name)][self._rows]

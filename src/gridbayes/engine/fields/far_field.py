@@ -84,6 +84,10 @@ class FarField:
         return Path(axis, cell[origin], points[..., None], height + np.log(distances) * self.plain[axis, None], noise)
 
     @cached_property
+    def _top(self) -> float:
+        return float(self.field.sure_height(self._cells(1), self.centre[:, None])[0])
+
+    @cached_property
     def _rays(self) -> Path:
         return self._rays_from(self._cells(1), self.centre[None])
 
@@ -201,7 +205,7 @@ class FarField:
             return np.zeros(2)
         path, parts = self._all_rays, np.zeros(2)
         logs, size = self._log_sizes(path, formula), log_size(formula)
-        top = self.field.sure_height(self._cells(1), self.centre[:, None])[0]
+        top = self._top
         depth, gain = top - path.log_mass[:, 1:], logs[:, 1:] - logs[:, :1].min()
         # A ray that crosses a ridge rises whatever the formula, and a climb from there only leads back to the mode.
         is_remote = (depth > BEYOND_THE_NODES) & ~((np.diff(path.log_mass, axis=1) > 0) & (gain < 0.1 * depth))
