@@ -71,3 +71,14 @@ def test_a_summary_that_does_not_add_up_is_refused(read, model, rows):
 def test_subtotals_are_found_throughout_a_long_file(read):
     dataset = read(HEADER + ("Ani,1,2\n" * 3000 + "Subtotal,3000,6000\n") * 5, ONE_RATE)
     assert plain(dataset)["correct"] == [1] * 15_000
+
+
+@pytest.mark.parametrize("word", ["TOTAL", " Grand\u00a0total ", "Итого"])
+def test_a_total_below_a_long_file_is_found_however_it_is_typed(read, word):
+    dataset = read(HEADER + "Ani,1,2\n" * 12_000 + f"{word},12000,24000\n", MASTERY)
+    assert plain(dataset)["correct"] == [1] * 12_000
+
+
+def test_categories_throughout_a_long_file_are_data(read):
+    dataset = read(HEADER + "poor,1,9\naverage,2,9\ngood,5,9\ntotal,7,9\n" * 6000, MASTERY)
+    assert (plain(dataset)["correct"], dataset.notes) == ([1, 2, 5, 7] * 6000, ())

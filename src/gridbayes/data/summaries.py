@@ -1,10 +1,9 @@
 """Rows that summarise others, such as totals and averages, and the row that says what marks are out of."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +15,7 @@ from gridbayes.data.request import File
 from gridbayes.data.spellings import Role
 from gridbayes.data.table import Table
 from gridbayes.errors import DataError
-from gridbayes.estimate import Array, Mask
+from gridbayes.estimate import Array, Indices, Mask
 
 # These may stand beside another word, as in `Total 7A`. `Sum` and `Mean` may not, being parts of people's names.
 _TOTAL = r"(sub-? ?)?total[es]?|summe|gesamt|totaal|jumlah|итого|합\s*계|총\s*계|合計|合计|总计"
@@ -37,6 +36,7 @@ STATISTICS: dict[str, Callable[[Array], Any]] = {
     "suma|soma": np.sum,
 }
 NAMES = "max|min"
+_WORDS = "|".join([SUMS, MEANS, POINTS, CERTAIN, *STATISTICS])
 # People add totals at either end, so a huge file is searched whole only if its ends have one.
 SEARCH_ROWS = 5000
 FEW_NAMES = 1000
@@ -44,14 +44,25 @@ MANY_REPEATS = 3
 
 
 class _Named(NamedTuple):
-    """A row with a telling word. A `prominent` one has it in its first text, or where the model reads labels."""
+    """The rows with a telling word, in order. They are arrays, since a category can have a million rows.
 
-    row: int
-    word: str
-    prominent: bool
+    Attributes:
+        codes: Which of the `words` each row has.
+        prominent: Whether it is in the row's first text, or where the model reads labels.
+    """
 
-    def is_just(self, pattern: str) -> bool:
-        return _is_just(pattern, self.word)
+    rows: Indices
+    codes: Indices
+    words: list[str]
+    prominent: Mask
+
+    def are_just(self, pattern: str) -> Mask:
+        return np.array([_is_just(pattern, word) for word in self.words])[self.codes]
+
+    def tally(self, chosen: Mask | None = None) -> Indices:
+        """Return, for each row, how many rows have its word, of all or of the `chosen`."""
+        codes = self.codes if chosen is None else self.codes[chosen]
+        return np.bincount(codes, minlength=len(self.words))[self.codes]
 
 
 @lru_cache(maxsize=1024)
@@ -67,129 +78,166 @@ def drop_summaries(
     A word that could be a name or a category counts only where the row's numbers bear it out.
     """
     ends = table if len(table) <= 2 * SEARCH_ROWS else table[np.r_[:SEARCH_ROWS, len(table) - SEARCH_ROWS : len(table)]]
-    if not (named := _named_rows(ends, numeric, text)):
+    named = _named_rows(ends, numeric, text)
+    if named and ends is not table:
+        named = _named_rows(table, numeric, text)
+    if not named:
         return table, None
-    named = named if ends is table else _named_rows(table, numeric, text)
-    if points := [x.row for x in named if x.is_just(POINTS)]:
-        rest = table.without(np.array(points), "says what the marks are out of", notes)
+    if (points := named.rows[named.are_just(POINTS)]).size:
+        rest = table.without(points, "says what the marks are out of", notes)
         return drop_summaries(rest, numeric, text, file, notes)[0], table[points[0] : points[0] + 1]
-    found = {x.row for x in named if x.is_just(CERTAIN)}
+    found, tried = named.are_just(CERTAIN), np.empty((0, 0))
     for decimal in file.decimal or ".,":
         readings = read_numbers(table, dict.fromkeys(numeric, Role(has_marks=True)), replace(file, decimal=decimal), [])
-        judge = _Judge(np.array([x.values for x in readings.values()]).reshape(len(numeric), len(table)), named)
-        if len(found := found | judge.summaries()) == len(named):
+        cells = np.array([x.values for x in readings.values()], float).reshape(len(numeric), len(table))
+        # The same numbers would get the same verdict. Their bits are compared, so that NaN equals NaN.
+        if np.array_equal(cells.view(np.int64), tried.view(np.int64)):
             break
-    for x in (x for x in named if x.row not in found and x.prominent and not judge.is_category(x)):
-        if x.is_just(SUMS) or (x.is_just(MEANS) and judge.is_at_an_end(x)):
-            kind, of = ("a total", "sum") if x.is_just(SUMS) else ("an average", "mean")
+        judge, tried = _Judge(cells, named), cells
+        if (found := found | judge.summaries()).all():
+            break
+    for x in np.flatnonzero(~found & named.prominent & ~judge.are_categories):
+        row, word = named.rows[x], named.words[named.codes[x]]
+        if _is_just(SUMS, word) or (_is_just(MEANS, word) and judge.at_an_end[x]):
+            kind, of = ("a total", "sum") if _is_just(SUMS, word) else ("an average", "mean")
             raise DataError(
-                f"{table.quote(x.row)} is named as {kind}, but is not the {of} of the rows above it or below it. "
+                f"{table.quote(row)} is named as {kind}, but is not the {of} of the rows above it or below it. "
                 "Remove the row or, if it is data, give it another name."
             )
-        if x.row > judge.last or x.is_just(MEANS) or re.search(rf"\b({_TOTAL}|{_AVERAGE})\b", x.word):
-            notes.append(f"{table.quote(x.row)} was read as data. If it summarises other rows, remove it.")
-    return table.without(np.array(sorted(found), np.intp), "summarises other rows", notes), None
+        if row > judge.last or _is_just(MEANS, word) or re.search(rf"\b({_TOTAL}|{_AVERAGE})\b", word):
+            notes.append(f"{table.quote(row)} was read as data. If it summarises other rows, remove it.")
+    return table.without(named.rows[found], "summarises other rows", notes), None
 
 
-def _named_rows(table: Table, numeric: Sequence[int], text: Sequence[int]) -> list[_Named]:
-    words = "|".join([SUMS, MEANS, POINTS, CERTAIN, *STATISTICS])
-    beside = rf"({_TOTAL}|{_AVERAGE})\b.{{0,40}}|.{{0,40}}\b({_TOTAL}|{_AVERAGE})"
-    is_named = re.compile(rf"\W*({words}|{beside})\W*", re.IGNORECASE).fullmatch
-    found: dict[int, _Named] = {}
+def _named_rows(table: Table, numeric: Sequence[int], text: Sequence[int]) -> _Named | None:
+    words: dict[str, int] = {}
+    codes, prominent = np.full(len(table), -1, np.int32), np.zeros(len(table), bool)
     for at, dtype in enumerate(table.cells.dtypes):
-        if dtype != pl.String or at in numeric:
+        if dtype != pl.String or at in numeric or not (found := _telling_cells(table, at)):
             continue
-        cells = table.text(at).str.replace_all(NO_BREAK, " ")
-        # Polars takes longer to compile a pattern than Python takes to try it on a class's names.
-        suspects = cells.filter(cells.str.to_lowercase().str.contains(words)) if len(cells) > FEW_NAMES else cells
-        if not (matches := list(filter(is_named, set(suspects.to_list())))):
-            continue
-        # A word that often follows itself is a category.
-        repeats = Counter(cells.filter(cells.is_in(matches) & (cells == cells.shift())).to_list())
-        matches = [word for word in matches if repeats[word] < MANY_REPEATS]
-        rows = cells.is_in(matches).arg_true().to_numpy().astype(np.intp)
+        rows, own_codes, own_words = found
         others = [other for other in range(table.cells.width) if other != at and other not in numeric]
-        leads = at < min(numeric, default=0)
-        # To the right of the numbers and of a name, it is a remark on a row of data.
-        if not (leads or at in text):
-            rows = rows[table[rows].blank(others)]
-        ahead = [other for other in others if other < at or other in text]
-        prominent = table[rows].blank([] if at in text else ahead) & (leads or at in text)
-        for row, word, own in zip(rows.tolist(), cells[rows], prominent.tolist(), strict=True):
-            if row not in found or (own and not found[row].prominent):
-                found[row] = _Named(row, word.lower(), own)
-    return sorted(found.values())
+        if at in text:
+            own = np.ones(len(rows), bool)
+        elif at < min(numeric, default=0):
+            own = table[rows].blank([other for other in others if other < at or other in text])
+        else:
+            # To the right of the numbers and of a name, it is a remark on a row of data.
+            alone = table[rows].blank(others)
+            rows, own_codes, own = rows[alone], own_codes[alone], np.zeros(alone.sum(), bool)
+        recoded = np.array([words.setdefault(word.lower(), len(words)) for word in own_words])
+        wins = (codes[rows] < 0) | (own & ~prominent[rows])
+        codes[rows[wins]] = recoded[own_codes[wins]]
+        prominent[rows] |= own
+    rows = np.flatnonzero(codes >= 0)
+    return _Named(rows, codes[rows].astype(np.intp), list(words), prominent[rows]) if rows.size else None
+
+
+def _telling_cells(table: Table, at: int) -> tuple[Indices, Indices, list[str]] | None:
+    """Return the rows that have a telling word in this column, a code for each, and the words of those codes."""
+    cells = table.cells.to_series(at)
+    if cells.null_count() == len(cells):
+        return None
+    # Polars takes longer to compile a pattern than Python takes to try it on a class's names.
+    if len(cells) > FEW_NAMES:
+        suspected = cells.str.contains(f"(?i){_WORDS}".replace(" ", f"[ {NO_BREAK}]"))
+        rows, cells = suspected.arg_true().to_numpy().astype(np.intp), cells.filter(suspected)
+    else:
+        rows = np.arange(len(cells))
+    typed = cells.drop_nulls().unique()
+    tidy = typed.str.strip_chars().str.replace_all(NO_BREAK, " ").to_list()
+    beside = rf"({_TOTAL}|{_AVERAGE})\b.{{0,40}}|.{{0,40}}\b({_TOTAL}|{_AVERAGE})"
+    if not (words := list(filter(re.compile(rf"\W*({_WORDS}|{beside})\W*", re.IGNORECASE).fullmatch, set(tidy)))):
+        return None
+    code_of = {word: code for code, word in enumerate(words)}
+    recoded = np.array([*(code_of.get(word, -1) for word in tidy), -1])
+    codes = recoded[cells.cast(pl.Enum(typed)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()]
+    # A word that often follows itself is a category.
+    repeated = codes[1:][(np.diff(rows) == 1) & (np.diff(codes) == 0) & (codes[1:] >= 0)]
+    kept = (codes >= 0) & (np.bincount(repeated, minlength=len(words)) < MANY_REPEATS)[codes]
+    return rows[kept], codes[kept], words
 
 
 class _Judge:
     """Tells which named rows hold a statistic of all the others, or the sum or mean of the run of rows beside them.
 
-    `cells` has a row for each column of numbers.
+    `cells` has a row for each column of numbers. A mask has an item for each named row, unless it tells data.
     """
 
-    def __init__(self, cells: Array, named: list[_Named]) -> None:
-        self._cells, self._named, self._counts = cells, named, Counter(x.word for x in named)
-        self._statistic = {x: own for x in named for words, own in STATISTICS.items() if x.is_just(words)}
-        self._plain, self._borne = self._rows_but(named), Counter[str]()
-        plain = np.flatnonzero(self._plain)
-        self.first, self.last = map(int, plain[[0, -1]] if plain.size else (0, cells.shape[1]))
+    def __init__(self, cells: Array, named: _Named) -> None:
+        self._cells, self._named, self._counts = cells, named, named.tally()
+        self._plain = plain = self._rows_but(named.rows)
+        self.last = len(plain) - 1 - int(plain[::-1].argmax()) if plain.any() else len(plain)
+        self.at_an_end = (named.rows < plain.argmax()) | (named.rows > self.last)
+        self.are_categories = self._counts > 1
 
-    def is_at_an_end(self, x: _Named) -> bool:
-        return not self.first <= x.row <= self.last
-
-    def is_category(self, x: _Named) -> bool:
-        """Say whether a word recurs, and most of its rows are not borne out as totals."""
-        return self._counts[x.word] > max(1, 2 * self._borne[x.word] * x.is_just(SUMS))
-
-    def summaries(self) -> set[int]:
+    def summaries(self) -> Mask:
+        named = self._named
         # A pupil called Max, or a grade of "average", is part of the totals.
-        totals = [x for x in self._named if x not in self._statistic]
-        bare = [x for x in totals if x.is_just(f"{SUMS}|{CERTAIN}") or (x.is_just(MEANS) and self.is_at_an_end(x))]
-        strictly = self._borne_out(totals, self._plain)
-        found = strictly.union(*(self._borne_out(some, self._rows_but(some)) for some in (totals, bare)))
-        self._borne = Counter(x.word for x in found)
-        found = {x for x in found if self._borne[x.word] == self._counts[x.word] or not self.is_category(x)}
-        others = {x for x, own in self._statistic.items() if self.is_at_an_end(x) and self._is_statistic(x, own)}
-        if found - strictly or (len(others) == 1 and not found and not any(x.is_just(CERTAIN) for x in totals)):
-            others = {x for x in others if not x.is_just(NAMES)}
-        return {x.row for x in found | others}
+        totals, certain, sums = ~named.are_just("|".join(STATISTICS)), named.are_just(CERTAIN), named.are_just(SUMS)
+        bare = totals & (sums | certain | (named.are_just(MEANS) & self.at_an_end))
+        found = strictly = self._borne_out(totals, self._plain)
+        for some in (totals, bare):
+            if not some.all():  # Else the data is the plain rows again.
+                found = found | self._borne_out(some, self._rows_but(named.rows[some]))
+        # A word that recurs is a category, unless most of its rows are borne out as totals.
+        borne = named.tally(found)
+        self.are_categories &= ~sums | (self._counts > 2 * borne)
+        found = found & ((borne == self._counts) | ~self.are_categories)
+        others = np.zeros_like(found)
+        for words, statistic in STATISTICS.items():
+            for x in np.flatnonzero(named.are_just(words) & self.at_an_end):
+                others[x] = self._is_statistic(named.rows[x], statistic)
+        if (found & ~strictly).any() or (others.sum() == 1 and not (found | (totals & certain)).any()):
+            others &= ~named.are_just(NAMES)
+        return np.asarray(found | others)
 
-    def _rows_but(self, named: list[_Named]) -> Mask:
-        return ~np.isin(np.arange(self._cells.shape[1]), [x.row for x in named])
+    def _rows_but(self, rows: Indices) -> Mask:
+        rest = np.ones(self._cells.shape[1], bool)
+        rest[rows] = False
+        return rest
 
-    def _borne_out(self, named: list[_Named], is_data: Mask) -> set[_Named]:
-        counted = np.isfinite(self._cells) & is_data
-        sums, counts = (
-            np.pad(x.cumsum(axis=1), ((0, 0), (1, 0))) for x in (np.where(counted, self._cells, 0), counted)
-        )
-        breaks, found, failed = np.r_[-1, np.flatnonzero(~is_data), len(is_data)], set[_Named](), set[str]()
-        for x in (x for x in named if x.word not in failed and is_data.any()):
-            at = np.searchsorted(breaks, x.row)
-            runs = [(breaks[at - 1] + 1, x.row), (x.row + 1, breaks[at + 1])]
-            # The totals of a run may be two rows, such as its sum and then its mean.
-            runs += [(breaks[at - 2] + 1, x.row)] if at > 1 and breaks[at - 1] == x.row - 1 else []
-            fewest = 1 if self._counts[x.word] > 1 and is_data.sum() > len(named) else 2
-            runs = [(a, b) for a, b in runs if b - a >= fewest] + [(0, len(is_data))] * self.is_at_an_end(x)
-            if any(self._agrees(x, sums[:, b] - sums[:, a], counts[:, b] - counts[:, a]) for a, b in runs):
-                found.add(x)
-            elif not x.is_just(SUMS) or self._counts[x.word] > SEARCH_ROWS:
-                failed.add(x.word)
+    def _borne_out(self, chosen: Mask, is_data: Mask) -> Mask:
+        @cache
+        def added_up(start: int, end: int) -> tuple[Array, Indices]:
+            cells = self._cells[:, start:end]
+            counted = np.isfinite(cells) & is_data[start:end]
+            return cells.sum(axis=1, where=counted), np.array([np.count_nonzero(column) for column in counted])
+
+        named, found, data_rows = self._named, np.zeros_like(chosen), np.count_nonzero(is_data)
+        breaks, waiting = np.r_[-1, np.flatnonzero(~is_data), len(is_data)], np.flatnonzero(chosen)
+        is_mostly_data = data_rows > len(waiting)
+        waiting = waiting[np.argsort(named.codes[waiting], kind="stable")]
+        for same_word in np.split(waiting, np.flatnonzero(np.diff(named.codes[waiting])) + 1) if data_rows else ():
+            for x in same_word:
+                row, word, count = named.rows[x], named.words[named.codes[x]], self._counts[x]
+                at = np.searchsorted(breaks, row)
+                runs = [(breaks[at - 1] + 1, row), (row + 1, breaks[at + 1])]
+                # The totals of a run may be two rows, such as its sum and then its mean.
+                runs += [(breaks[at - 2] + 1, row)] if at > 1 and breaks[at - 1] == row - 1 else []
+                fewest = 1 if count > 1 and is_mostly_data else 2
+                runs = [(a, b) for a, b in runs if b - a >= fewest] + [(0, len(is_data))] * int(self.at_an_end[x])
+                found[x] = any(self._agrees(row, word, count == 1, *added_up(*run)) for run in runs)
+                if not found[x] and (not _is_just(SUMS, word) or count > SEARCH_ROWS):
+                    break
         return found
 
-    def _agrees(self, x: _Named, sums: Array, counts: Array) -> bool:
-        claims, is_bare = self._cells[:, x.row], x.is_just(f"{SUMS}|{MEANS}") and self._counts[x.word] == 1
+    def _agrees(self, row: int, word: str, is_lone: bool, sums: Array, counts: Indices) -> bool:
+        claims, is_bare = self._cells[:, row], is_lone and _is_just(f"{SUMS}|{MEANS}", word)
         is_sum = np.isclose(claims, sums, 1e-9, 0) & (counts > 0)
         is_mean = _rounds_to(sums / counts, claims, whole=is_bare)
         # A row of totals may average some columns, and leave others blank.
         if ((is_sum | is_mean) | np.isnan(claims)).all():
-            return bool(is_sum.any() or np.isnan(claims).all() or not re.search(rf"\b({SUMS})\b", x.word))
+            return bool(is_sum.any() or np.isnan(claims).all() or not re.search(rf"\b({SUMS})\b", word))
+        if not is_bare:
+            return False
         varies = np.nanmax(self._cells[:, self._plain], axis=1, initial=-np.inf) > claims
-        return is_bare and bool((is_sum & (sums != 0) if x.is_just(SUMS) else is_mean & varies).any())
+        return bool((is_sum & (sums != 0) if _is_just(SUMS, word) else is_mean & varies).any())
 
-    def _is_statistic(self, x: _Named, statistic: Callable[[Array], Any]) -> bool:
+    def _is_statistic(self, row: int, statistic: Callable[[Array], Any]) -> bool:
         columns = (column[self._plain & np.isfinite(column)] for column in self._cells)
         own = np.array([statistic(values) if values.size else np.nan for values in columns])
-        claims = self._cells[:, x.row]
+        claims = self._cells[:, row]
         return bool(np.isfinite(claims).any() and (_rounds_to(own, claims, whole=False) | np.isnan(claims)).all())
 
 

@@ -58,7 +58,11 @@ class Table:
         notes.extend(f"{self.quote(row)} {reason}, and was left out." for row in rows[:FEW_ROWS])
         if len(rows) > FEW_ROWS:
             notes.append(f"{self.source}: {len(rows) - FEW_ROWS:,} more such rows were left out.")
-        return self[np.delete(np.arange(len(self)), rows)]
+        # A filter copies whole runs of rows, where indices would fetch each row singly.
+        kept = np.ones(len(self), bool)
+        kept[rows] = False
+        stored = None if self.stored is None else self.stored.filter(kept)
+        return replace(self, cells=self.cells.filter(kept), numbers=self.numbers[kept], stored=stored)
 
     def text(self, position: int) -> pl.Series:
         """Return a column as text with no outer spaces, and "" for a blank."""
