@@ -127,6 +127,12 @@ def test_a_place_is_the_row_that_a_spreadsheet_shows(read, tmp_path):
     assert (dataset.unused, dataset.sources) == (("x",), ((tmp_path / "quiz.csv").resolve(),))
 
 
+@pytest.mark.parametrize(("name", "encoding"), [("Ani", "ascii"), ("José", "utf-8"), ("山田太郎", "iso2022_jp")])
+def test_the_last_row_of_a_long_file_can_tell_its_encoding(read, name, encoding):
+    dataset = read(("name,y,n\n" + "Budi,1,2\n" * 60_000 + f"{name},1,2\n").encode(encoding))
+    assert list(dataset.columns["name"].labels) == ["Budi", name]
+
+
 def test_options_settle_names_and_encodings(read):
     content = CLEAN.replace(",y,", ",Jumlah Benar,").encode("cp949")
     dataset = read(content, columns={"y": "jumlah benar"}, encoding="cp949")

@@ -18,8 +18,9 @@ def read_numbers(table: Table, roles: Mapping[int, Role], file: File, notes: lis
     """Return the columns at these positions as numbers."""
     if not file.decimal and len(table) > FIRST_ROWS:
         # Under the wrong mark each cell is a spelling to puzzle over, so the first rows say which to try.
-        first = {mark: _faults(_read_columns(table[:FIRST_ROWS], roles, mark, file)[0]) for mark in ".,"}
-        if first[","] < first["."] and not _faults(by_comma := _read_columns(table, roles, ",", file)[0]):
+        faults = _faults(_read_columns(first := table[:FIRST_ROWS], roles, ".", file)[0])
+        suits_comma = faults > 0 and _faults(_read_columns(first, roles, ",", file)[0]) < faults
+        if suits_comma and not _faults(by_comma := _read_columns(table, roles, ",", file)[0]):
             return by_comma
     by_point, has_commas = _read_columns(table, roles, file.decimal or ".", file)
     # Those who write 1.000 for a thousand save it between semicolons or tabs, or as text in a workbook.

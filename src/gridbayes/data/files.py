@@ -20,6 +20,8 @@ from gridbayes.data.table import Table
 from gridbayes.errors import DataError
 from gridbayes.forks import fork_safe
 
+CHUNK = 2**18  # bytes, few enough to stay in the processor's cache
+
 
 def read_file(file: File, wanted: Wanted, among: Sequence[File]) -> list[Part]:
     """Return the wanted columns of a file, with a part for each sheet that is read. It is one `among` several."""
@@ -83,7 +85,9 @@ def _parse(raw: bytes, source: str, wanted: Wanted, file: File, notes: list[str]
 def _to_utf8(raw: bytes, source: str, stated: str | None, notes: list[str]) -> bytes:
     import chardet
 
-    encoding = stated or chardet.detect(raw, max_bytes=len(raw) + 1)["encoding"]
+    # Past the start, where a file may name its encoding, plain text has nothing to tell chardet.
+    evidence = raw[:CHUNK] if not stated and len(raw) > CHUNK and _is_plain(raw) else raw
+    encoding = stated or chardet.detect(evidence, max_bytes=len(evidence) + 1)["encoding"]
     if not encoding:
         raise DataError(f"{source} is not CSV, xlsx, Parquet or JSON. If it is text, give {option('encoding')}.")
     if not stated and not encoding.lower().startswith(("utf", "ascii")):
@@ -94,3 +98,13 @@ def _to_utf8(raw: bytes, source: str, stated: str | None, notes: list[str]) -> b
         return raw.decode(encoding).removeprefix("\ufeff").encode()
     except (LookupError, UnicodeError) as error:
         raise DataError(f"{source} cannot be read as {encoding}: {error}. Give another {option('encoding')}.") from None
+
+
+def _is_plain(raw: bytes) -> bool:
+    """Say whether this is all printable ASCII, without the `+` or `~` that UTF-7 and HZ shift with."""
+    for start in range(0, len(raw), CHUNK):
+        codes = np.frombuffer(chunk := raw[start : start + CHUNK], np.uint8)
+        spaces = sum(np.count_nonzero(codes == space) for space in b"\t\n\r" if space in chunk)
+        if codes.max() >= ord("~") or b"+" in chunk or np.count_nonzero(codes < ord(" ")) > spaces:
+            return False
+    return True

@@ -19,6 +19,7 @@ DECOMPOSED = r"[\p{M}\u1160-\u11ff]"  # combining marks, and the later parts of 
 NO_BREAK = "\u00a0"  # a space that text pasted from a web page has, and that no reader can tell from another
 # From here on, Polars repays the time that it takes to load.
 POLARS_LABELS = 100_000
+FIRST_LABELS = 10_000
 
 
 class Labels(Sequence[str]):
@@ -65,7 +66,8 @@ class Labels(Sequence[str]):
         cells = self._usable
         if isinstance(cells, np.ndarray):
             return cells.dtype != object and bool((cells == cells[others]).all())
-        return bool(cells.eq_missing(cells[others]).all())
+        # Fetching rows from the several chunks that a file is read in takes four times as long.
+        return bool(cells.eq_missing(cells.rechunk()[others]).all())
 
     def take(self, codes: Indices) -> "Labels":
         return Labels(self._usable[codes])
@@ -158,8 +160,13 @@ def encode_series(texts: "pl.Series") -> tuple[Array, Labels]:
     if (texts.str.len_bytes() != texts.str.len_chars()).any() and texts.str.contains(f"{DECOMPOSED}|{NO_BREAK}").any():
         texts = texts.str.normalize("NFC").str.replace_all(NO_BREAK, " ")
     # Distinct hashes prove distinct labels, at a fraction of the cost of a table of a million strings.
-    hashes = np.sort(texts.hash().to_numpy())
-    if (hashes[1:] != hashes[:-1]).all():
+    # Labels that repeat mostly do so early, which spares the hashing of the rest.
+    if (len(texts) <= FIRST_LABELS or _hashes_differ(texts[:FIRST_LABELS])) and _hashes_differ(texts):
         return np.arange(len(texts), dtype=float), Labels(texts)
     distinct = texts.unique(maintain_order=True)
     return texts.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(float), Labels(distinct)
+
+
+def _hashes_differ(texts: "pl.Series") -> bool:
+    hashes = np.sort(texts.hash().to_numpy())
+    return bool((hashes[1:] != hashes[:-1]).all())
