@@ -108,3 +108,8 @@ def test_a_name_on_the_lists_of_two_classes_is_in_doubt(saved):
     assert "mostly different people share `Ani`" in gb.fit(MASTERY, paths).notes[0]
     labels = gb.fit(MASTERY, [gb.File(path, namesakes="split") for path in paths])["theta"].labels
     assert [label for label in labels if "Ani" in label] == ["Ani (7A.csv)", "Ani (7B.csv)"]
+
+
+def test_a_namesake_in_the_last_row_of_a_long_file_is_found(read):
+    dataset = read("student,id,correct,total\n" + "Ani,1,1,2\nBudi,2,1,2\n" * 40_000 + "Ani,3,1,2\n", MASTERY)
+    assert list(dataset.columns["student"].labels) == ["Ani (1)", "Budi", "Ani (3)"]

@@ -19,7 +19,7 @@ DECOMPOSED = r"[\p{M}\u1160-\u11ff]"  # combining marks, and the later parts of 
 NO_BREAK = "\u00a0"  # a space that text pasted from a web page has, and that no reader can tell from another
 # From here on, Polars repays the time that it takes to load.
 POLARS_LABELS = 100_000
-FIRST_LABELS = 10_000
+BLOCK = 30_000  # rows, few enough to stay in the processor's cache
 
 
 class Labels(Sequence[str]):
@@ -61,13 +61,14 @@ class Labels(Sequence[str]):
         found = np.flatnonzero(distinct == "") if distinct.dtype == object else ()
         return int(next(iter(found), -1))
 
-    def repeat_those_of(self, others: Indices) -> bool:
-        """Say whether each of these cells, which were kept without encoding, is sure to equal that of another row."""
+    def repeat_those_of(self, rows: Indices, codes: Indices) -> bool:
+        """Say whether these cells, which were kept without encoding, are sure to equal those in `rows[codes]`."""
         cells = self._usable
         if isinstance(cells, np.ndarray):
-            return cells.dtype != object and bool((cells == cells[others]).all())
-        # Fetching rows from the several chunks that a file is read in takes four times as long.
-        return bool(cells.eq_missing(cells.rechunk()[others]).all())
+            return cells.dtype != object and bool((cells == cells[rows][codes]).all())
+        # A block at a time, since memory for a second column would cost more than the comparison.
+        examples, blocks = cells[rows], (slice(at, at + BLOCK) for at in range(0, len(cells), BLOCK))
+        return all(cells[block].eq_missing(examples[codes[block]]).all() for block in blocks)
 
     def take(self, codes: Indices) -> "Labels":
         return Labels(self._usable[codes])
@@ -161,7 +162,7 @@ def encode_series(texts: "pl.Series") -> tuple[Array, Labels]:
         texts = texts.str.normalize("NFC").str.replace_all(NO_BREAK, " ")
     # Distinct hashes prove distinct labels, at a fraction of the cost of a table of a million strings.
     # Labels that repeat mostly do so early, which spares the hashing of the rest.
-    if (len(texts) <= FIRST_LABELS or _hashes_differ(texts[:FIRST_LABELS])) and _hashes_differ(texts):
+    if (len(texts) <= BLOCK or _hashes_differ(texts[:BLOCK])) and _hashes_differ(texts):
         return np.arange(len(texts), dtype=float), Labels(texts)
     distinct = texts.unique(maintain_order=True)
     return texts.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(float), Labels(distinct)

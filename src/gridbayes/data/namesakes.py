@@ -94,7 +94,7 @@ def _all_agree(register: Register) -> bool:
     codes = register.names.values.astype(np.intp)
     some_row = np.empty(len(register.names.labels or ()), np.intp)
     some_row[codes] = np.arange(len(codes))
-    return all(cells.repeat_those_of(some_row[codes]) for cells in register.clues.values())
+    return all(cells.repeat_those_of(some_row, codes) for cells in register.clues.values())
 
 
 def _are_many(clashing: Mask) -> bool:
