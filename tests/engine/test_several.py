@@ -306,8 +306,9 @@ def test_the_ends_of_a_support():
     assert list(posterior["b"].quantile([0, 1])) == pytest.approx([1, 5])
     assert list(posterior["b / a"].quantile([0, 1])) == pytest.approx([1, 5])
     assert list(posterior["b * exp(c)"].quantile([0, 1])) == [0, math.inf]
-    with pytest.raises(LimitError):
-        posterior["(b - 3)^2 + (c - 3)^2"].quantile(0)
+    for centre in 3, 3.003:
+        with pytest.raises(LimitError):
+            posterior[f"(b - 3)^2 + (c - {centre})^2"].quantile(0)
 
 
 def test_rounding_far_out_is_not_taken_for_a_peak():

@@ -49,6 +49,16 @@ class Grid(NamedTuple):
         """Return the error in any running sum of each row of weights at the points."""
         return truncation(product(cosines(self.size)[-LAST_TERMS:], weights.T))
 
+    def roughness_and_aliasing(self, weights: Array) -> tuple[Array, Array]:
+        """Return the roughness of each row of weights, and the least error in its total.
+
+        A total is disturbed only by terms of twice the last one's order. Those are as large as the last where the
+        series has stopped falling, as it does under a spike that is narrower than a step.
+        """
+        terms = product(_late_cosines(self.size), weights.T)
+        earlier, last = truncation(terms[:LAST_TERMS]), truncation(terms[LAST_TERMS:])
+        return last, 10 * last * (last / np.maximum(earlier, last + 1e-300)) ** 4
+
     @property
     def _pace(self) -> float:
         return float(np.arcsinh(self.reach / self.knee)) / (np.pi / 2)
@@ -64,6 +74,11 @@ GRIDS = (Grid(48, 10.0, 5.0), Grid(96, 30.0, 3.0), Grid(320, 300.0, 1.5))
 @cache
 def cosines(size: int) -> Array:
     return np.asarray(np.cos(np.outer(np.arange(size), (np.arange(size) + 0.5) * np.pi / size)))
+
+
+@cache
+def _late_cosines(size: int) -> Array:
+    return np.vstack([cosines(size)[-size // 8 - LAST_TERMS :][:LAST_TERMS], cosines(size)[-LAST_TERMS:]])
 
 
 @cache
@@ -206,7 +221,8 @@ class Bells:
         self.noise = noise + 4 * EPSILON * np.abs(centre) / width
         self._doubts = np.zeros((len(weights), 0)) if doubts is None else doubts
         self.outside = beyond(weights)
-        error = grid.roughness(weights) + self.outside + self.noise
+        rough, self._aliased = grid.roughness_and_aliasing(weights)
+        error = rough + self.outside + self.noise
         self.error = np.where(error < 1, error, np.inf)
 
     def _in_blocks(self, function: Callable[[Indices, Array], Array]) -> Array:
@@ -221,7 +237,7 @@ class Bells:
 
     def keep(self, rows: Mask) -> None:
         if not rows.all():
-            for name in ("members", "centre", "width", "weights", "log_total", "noise", "outside", "error", "_doubts"):
+            for name in vars(self).keys() - {"line", "grid"}:
                 setattr(self, name, getattr(self, name)[rows])
 
     @property
@@ -238,15 +254,15 @@ class Bells:
 
     @property
     def log_mass(self) -> Measured:
-        # The plain sum is disturbed only by terms of twice the last one's order.
-        return Measured(self.log_total, np.minimum(self.error, 1e4 * self.error**2) + self.outside + self.noise)
+        aliased = np.fmax(np.minimum(self.error, 1e4 * self.error**2), self._aliased)
+        return Measured(self.log_total, aliased + self.outside + self.noise)
 
     def average(self, values: Array) -> Measured:
         """Return each member's mean of a smooth function, given at the points."""
         weighted, ones = self.weights * values, np.ones(self.grid.size)
-        mean, rough = dot(weighted, ones), self.grid.roughness(weighted)
+        mean, (rough, aliased) = dot(weighted, ones), self.grid.roughness_and_aliasing(weighted)
         size = np.abs(weighted, out=weighted)
-        error = 0.1 * rough + beyond(size)
+        error = np.maximum(0.1 * rough, aliased) + beyond(size)
         if self._doubts.size:  # An integral at a far point is rough, and the function may be large there.
             error += np.einsum("mp,mp->m", size, self._doubts)
         return Measured(mean, error + 2 * dot(size, ones) * (self.noise + self.outside + 8 * EPSILON))

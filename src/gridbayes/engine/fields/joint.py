@@ -156,9 +156,12 @@ class Joint(Solution):
         ways = ways[:, ways.any(axis=0)] if moving else ways  # The heaviest node is no end, even if it is the lowest.
         cells = np.unique(np.linspace(0, field.size - 1, 16).astype(np.intp))
         cell, extremes = np.repeat(cells, ways.shape[1]), []
-        for log_distance, distance in ((60.0, 1e30), (120.0, 1e60)):
+        # The two passes start apart, since a value that rests on where the other coordinates stayed is no end.
+        heaviest = np.array(middle)[:, np.argsort(-weights)[:50]]
+        starts = heaviest[:, :1], heaviest[:, :1] + 0.37 * heaviest.std(axis=1, keepdims=True)
+        for start, log_distance, distance in zip(starts, (60.0, 120.0), (1e30, 1e60), strict=True):
             far = np.array([[distance if axis.reach == PLAIN_REACH else log_distance] for axis in field.axes])
-            u = np.tile(np.array(middle)[:, [weights.argmax()]] + ways * far, len(cells))
+            u = np.tile(start + ways * far, len(cells))
             values, allowed = field.values((formula, self.space.allowed), cell, u)
             values = values[(allowed != 0) & ~np.isnan(values)]
             extremes.append([values.min(initial=np.inf), values.max(initial=-np.inf)])
