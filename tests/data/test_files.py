@@ -280,3 +280,9 @@ def test_a_no_break_space_is_a_space(read):
 def test_json_columns_are_lined_up_by_their_keys_and_lose_outer_spaces(read):
     columns = {"name": {"0": " Ani ", "1": "Budi"}, "y": {"1": 2, "0": 1}}
     assert plain(read(json.dumps(columns))) == {"name": ["Ani", "Budi"], "y": [1, 2]}
+
+
+def test_outer_spaces_late_in_a_long_file_make_no_new_label(read):
+    names = [f"s{number}" for number in range(40_000)]
+    dataset = read("name,y,n\n" + "".join(f"{name},1,2\n" for name in [*names, " s7\u00a0", "Ani "]))
+    assert plain(dataset)["name"] == [*names, "s7", "Ani"]

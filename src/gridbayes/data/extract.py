@@ -9,7 +9,7 @@ import polars as pl
 from gridbayes.data.cells import read_numbers
 from gridbayes.data.clues import clue_positions
 from gridbayes.data.columns import Column, Origin
-from gridbayes.data.labels import Labels, encode_series
+from gridbayes.data.labels import BLOCK, Labels, encode_series
 from gridbayes.data.margins import drop_layout
 from gridbayes.data.part import Part, role_of, row_words
 from gridbayes.data.questions import Questions, question_at, questions_in, split_wide
@@ -104,16 +104,28 @@ def _located(table: Table, wanted: Wanted, file: File, questions: Questions | No
 
 
 def _add_labels(part: Part, name: str, table: Table, position: int, origin: Origin) -> None:
-    texts, header = table.text(position), table.headers[position]
-    column = Column(*encode_series(texts), (origin,))
+    header = table.headers[position]
+    column = Column(*_encoded(table, position), (origin,))
     assert column.labels is not None
     if (distinct := column.labels.to_polars()).str.starts_with("#").any():
         for error in distinct.filter(distinct.str.contains(SPREADSHEET_ERROR)):
             words, advice = WORKBOOK_FAULTS.get(error, (f"holds the spreadsheet error {error}", "Mend its formula."))
             place = Column(column.values, None, (replace(origin, names=None),))
-            rows = (texts == error).arg_true().to_numpy()
+            rows = (table.text(position) == error).arg_true().to_numpy()
             part.faults.add(rows, row_words(place, f"`{header}` {words}."), advice)
     part.add_labels(name, header, column, column.labels.blank >= 0)
+
+
+def _encoded(table: Table, position: int) -> tuple[Array, Labels]:
+    """Return a column's codes and labels. Outer spaces are rare, so they are sought among the distinct cells."""
+    cells = table.cells.to_series(position)
+    codes, labels = encode_series(cells.fill_null("") if cells.dtype == pl.String else table.text(position))
+    distinct = labels.to_polars()
+    blocks = (distinct[at : at + BLOCK].str for at in range(0, len(distinct), BLOCK))
+    if all(block.strip_chars().str.len_bytes().equals(block.len_bytes()) for block in blocks):
+        return codes, labels
+    recoded, labels = encode_series(distinct.str.strip_chars())
+    return recoded[codes.astype(np.intp)], labels
 
 
 def _add_numbers(
