@@ -8,12 +8,10 @@ from gridbayes.algebra.calculus import waves
 from gridbayes.engine.fields.ascent import Climbers, ascend, cholesky_factor
 from gridbayes.engine.fields.field import Field, first_cell
 from gridbayes.engine.lines.ragged import expand
-from gridbayes.engine.lines.search import SCAN, thinned
+from gridbayes.engine.lines.search import SCALE_SCAN, SCAN, thinned
 from gridbayes.estimate import Array, Indices
 from gridbayes.model.log_concavity import is_scale
 
-_SCALE_STEPS = np.array([0.6, 1.2, 2, 3, 4, 5, 6.2, 7.5, 9, 11, 13.5, 17, 22, 30])
-_SCALE_SCAN = np.concatenate([-_SCALE_STEPS[::-1], [0], _SCALE_STEPS])
 _PRIOR_SCAN = np.sinh(np.linspace(-3, 3, 41))
 MOST_MARKS = 128
 PHASE_STEP = 0.7  # the most that a wave may turn between neighbouring points of a scan, in radians
@@ -35,7 +33,7 @@ def scan_of(field: Field, number: int, peak: Climbers) -> tuple[Array, bool]:
     """Return the places along an axis at which a profile could show a mode, and whether they resolve every wave."""
     axis, centre = field.axes[number], peak.centre[number]
     if is_scale(field.space.block, axis.parameter.leaf):
-        return centre + _SCALE_SCAN, True
+        return centre + SCALE_SCAN, True
     start, stride = field.typical(first_cell(1), np.zeros((len(field.axes), 1)))
     line = field.line_along(number, first_cell(1), peak.centre[:, None])
     places = [

@@ -40,7 +40,7 @@ SAMPLING_ERROR = 4.0  # allowed in a difference of log densities on a sample, in
 MOST_FROM_A_SAMPLE = 16
 CELLS_SEARCHED, SEEDS = 6, 4
 MOST_PASSES = 4
-RESTARTS, STARTS_FOR_AN_AXIS = 5, 16
+RESTARTS, STARTS_FOR_AN_AXIS, TWIN_STARTS = 5, 16, 8
 MOST_MODES = 200
 SURPRISE = 3.0  # in sds of the prior
 _LINKS = (ops.EXP, ops.INV_LOGIT, ops.PHI, ops.SQRT, ops.LOG)
@@ -165,6 +165,11 @@ def _explored(field: Field, modes: Modes, depth: float, budget: float) -> tuple[
             modes, ruled_out = boxes.run(modes, budget)
             if ruled_out:
                 return modes, False
+    if budget and modes.count and not is_linear:
+        # The likelihood may have a twin of the best mode, as when two rates swap, in a place that the prior shuns.
+        twins = starts.climb_from_prior(starts.without_prior(field), TWIN_STARTS * len(field.axes)).peaks
+        if len(twins.height):
+            modes, _ = with_candidates(field, modes, twins.centre, twins.root)
     for attempt in range(1, RESTARTS + 1):  # Where there are several modes there may be more.
         before = significant(field, modes, depth)
         if modes.count < 2 or before.count > MOST_MODES:

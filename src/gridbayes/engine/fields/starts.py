@@ -69,11 +69,17 @@ def climb_axis_by_axis(field: Field) -> Modes:
     return settled(field, climb(field, cell, u.T, widths.T[:, :, None] * np.eye(len(u))))
 
 
-def at_the_likelihood(field: Field, peak: Climbers) -> Array:
-    """Return the point that a climb from a mode reaches with the prior all but switched off."""
+def without_prior(field: Field) -> Field:
+    """Return the field with its prior all but switched off."""
     prior = field.space.prior_terms
-    tempered = field.with_terms(tuple(PRIOR_POWER * term if term in prior else term for term in field.terms))
-    return climb(tempered, first_cell(1), peak.centre[None], peak.root[None], LIKELIHOOD_ROUNDS).peaks.centre
+    return field.with_terms(tuple(PRIOR_POWER * term if term in prior else term for term in field.terms))
+
+
+def at_the_likelihood(field: Field, peak: Climbers) -> Array:
+    """Return the point that a climb on the likelihood reaches from a mode."""
+    return climb(
+        without_prior(field), first_cell(1), peak.centre[None], peak.root[None], LIKELIHOOD_ROUNDS
+    ).peaks.centre
 
 
 @lru_cache(maxsize=256)

@@ -13,6 +13,9 @@ _STEPS = np.concatenate(
     [np.sinh(np.arange(0.25, 7.1, 0.25)), 10.0 ** np.array([3.3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 30])]
 )
 SCAN = np.concatenate([-_STEPS[::-1], [0], _STEPS])
+# Along the log of a scale, a second peak is a few units wide however narrow the first is.
+_SCALE_STEPS = np.array([0.6, 1.2, 2, 3, 4, 5, 6.2, 7.5, 9, 11, 13.5, 17, 22, 30])
+SCALE_SCAN = np.concatenate([-_SCALE_STEPS[::-1], [0], _SCALE_STEPS])
 FAR_SCAN = np.outer([-1, 1], 10.0 ** np.array([0, 1, 2, 4, 8, 12, 20, 40, 70, 99])).ravel()
 ZOOM = np.arange(1, 9) / 8
 MAX_ZOOMS = 130

@@ -16,13 +16,13 @@ from gridbayes.engine.lines.line import Line, sum_and_size
 from gridbayes.engine.lines.refine import Effort
 from gridbayes.engine.lines.resolve import resolve
 from gridbayes.engine.lines.rule import rule_of
-from gridbayes.engine.lines.search import Hints, Located, locate
+from gridbayes.engine.lines.search import SCALE_SCAN, Hints, Located, locate
 from gridbayes.engine.lines.single import NODES, Single
 from gridbayes.estimate import EPSILON, Array, Indices, Measured
 from gridbayes.model.concavity import has_one_peak, is_exponential, linear_in
 from gridbayes.model.groups import Groups
 from gridbayes.model.members import Members, NoBatchError
-from gridbayes.model.space import Block, Ends, Space, limits_of
+from gridbayes.model.space import PLAIN_REACH, Block, Ends, Space, limits_of
 
 # Past this many members, solving again for each question costs less than the memory to keep them.
 MOST_KEPT = 40_000
@@ -85,6 +85,8 @@ class Lines:
 
     def _located(self, line: Line, members: Indices) -> Located:
         places = None if self.landmarks is None else self.landmarks[members]
+        if places is None and line.smooth_errors and line.reach != PLAIN_REACH:  # The scan itself is sparse there.
+            places = self._start[members, None] + SCALE_SCAN[np.abs(SCALE_SCAN) > 1.5]
         hints = None if places is None else Hints(places, np.zeros(places.shape[1]), np.zeros(places.shape, dtype=bool))
         return locate(
             line, self._start[members], self._stride[members], line.breaks(), 1 + 2 * line.smooth_errors, hints
