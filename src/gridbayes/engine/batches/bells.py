@@ -222,7 +222,7 @@ class Bells:
         self._doubts = np.zeros((len(weights), 0)) if doubts is None else doubts
         self.outside = beyond(weights)
         rough, self._aliased = grid.roughness_and_aliasing(weights)
-        error = rough + self.outside + self.noise
+        error = np.maximum(rough, self._aliased) + self.outside + self.noise
         self.error = np.where(error < 1, error, np.inf)
 
     def _in_blocks(self, function: Callable[[Indices, Array], Array]) -> Array:
@@ -249,7 +249,7 @@ class Bells:
 
     @property
     def laws(self) -> Laws:
-        series = Series(product(cosines(self.grid.size), self.weights.T), self.outside + self.noise)
+        series = Series(product(cosines(self.grid.size), self.weights.T), self.outside + self.noise + self._aliased)
         return Laws(series, self.centre, self.width, self.grid)
 
     @property

@@ -80,20 +80,20 @@ def normalised(table: Measured) -> tuple[Array, Measured]:
 
 
 class Folded(Line):
-    """Its log density is `inner`, with `x` held as well."""
+    """Its log density is `inner`, with `x` held as well. `unseen` gives the share of mass that `inner` may overlook."""
 
     smooth_errors = True
 
-    def __init__(self, plain: Line, inner: Integral, precision: float) -> None:
+    def __init__(self, plain: Line, inner: Integral, precision: float, unseen: Callable[[Held], Array]) -> None:
         super().__init__(plain.x, (), TRUE, plain.inputs, plain.reach, plain.held)
-        self._inner, self._precision = inner, precision
+        self._inner, self._precision, self._unseen = inner, precision, unseen
 
     def log_density(self, member: Indices, u: Array) -> tuple[Array, Array]:
         if u.size == 0:
             return np.empty(u.shape), np.empty(u.shape)
         held = {x: values[member] for x, values in self.held.items()}
         height, error = across(self._inner, held, {self.x: u.reshape(len(member), -1)}, self._precision)
-        return height.reshape(u.shape), error.reshape(u.shape)
+        return height.reshape(u.shape), (error + self._unseen(held)[:, None]).reshape(u.shape)
 
 
 class Summed(Line):

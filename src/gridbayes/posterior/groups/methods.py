@@ -94,6 +94,6 @@ def one_row(found: Measured, allowed: float) -> Found:
     return found.value[None], found.error[None], allowed
 
 
-def mass_methods(lines: "Lines") -> list[Method]:
-    quick = on_grids(lines, lambda part: one_row(part.log_mass, lines.tolerance))
-    return [*quick, on_panels(lines, lambda found: one_row(found.log_mass, lines.tolerance))]
+def mass_methods(lines: "Lines", allowed: float) -> list[Method]:
+    quick = on_grids(lines, lambda part: one_row(part.log_mass, allowed))
+    return [*quick, on_panels(lines, lambda found: one_row(found.log_mass, allowed))]

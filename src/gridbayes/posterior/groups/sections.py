@@ -28,7 +28,7 @@ from gridbayes.engine.lines.line import Line, sum_and_size
 from gridbayes.estimate import EPSILON, Array, Indices, Mask, Measured
 from gridbayes.model.concavity import core_of, has_light_tails, linear_in, may_have_peaks
 from gridbayes.model.groups import Groups
-from gridbayes.model.members import Members, NoBatchError
+from gridbayes.model.members import MEMBER, Members, NoBatchError
 from gridbayes.model.space import PLAIN_REACH, Block, Space
 from gridbayes.posterior.groups.batch import Lines, own_space
 from gridbayes.posterior.groups.blend import Blend
@@ -41,6 +41,7 @@ SWEEPS = 2
 NEGLIGIBLE = 20.0  # how far, in logs, a second peak's part in a variance is below the tolerance
 FAINT = 3.0  # how far its mass may be above the tolerance, and still go unnoticed in the total
 _ON_THE_WAY, STEADY_FALL = np.array([0.0, 0.8, 1.0]), 2.0  # A tail that falls less over the last fifth has a shoulder.
+FIRM_MASS = 0.03  # of the tolerance, for a mass that other lines are checked against
 NEARBY = 14.0  # A second peak within so many widths is on the grid, which shows whether it is resolved.
 _SCALES = ("sigma", "s", "beta", "phi")
 SINGULAR = 1e-20  # A precision that falls to this share of itself when others are integrated out is mere rounding.
@@ -83,6 +84,7 @@ class Sections:
         self._sections: dict[Node, Section] = {}
         self.log_masses = Measured(np.full(len(self.members), -np.inf), np.zeros(len(self.members)))
         self.needs_own_fit = np.zeros(len(self.members), dtype=bool)
+        self._unseen = np.zeros(len(self.members))
         self._numeric = numeric = self._reduced(self._terms, list(self._axes))[2]
         if len(self._rim) * POINTS_ON_AN_AXIS ** len(numeric) > MOST_POINTS:
             raise NoBatchError
@@ -158,7 +160,11 @@ class Sections:
     def _folded(self, x: Node, terms: tuple[Node, ...], allowed: Node, outer: list[Node], inner: list[Node]) -> Line:
         """Return lines along `x` that hold the variables in `outer`, with the coordinates in `inner` integrated out."""
         line = self._line(x, terms, allowed, outer)
-        return Folded(line, self._integral(terms, allowed, [*outer, x], inner), self._precision) if inner else line
+        if not inner:
+            return line
+        shares = self._unseen if any(self._landmarks.get(other) is not None for other in inner) else 0 * self._unseen
+        integral = self._integral(terms, allowed, [*outer, x], inner)
+        return Folded(line, integral, self._precision, lambda held: shares[held[MEMBER].astype(np.intp)])
 
     @property
     def _precision(self) -> float:
@@ -166,10 +172,16 @@ class Sections:
 
     def _weigh(self, coordinates: list[Node]) -> None:
         """Find each member's mass, as the most that is seen along any of these coordinates or over the cells."""
-        ways = [mass_methods(self._along(x)) for x in coordinates] + (
-            [[self.listed.method(lambda part: one_row(part.log_mass, self.tolerance))]] if self._cells else []
-        )
-        tables = [Ledger(1, len(self.members)).filled(methods) for methods in ways]
+        tables = []
+        for x in coordinates:
+            has_rows = self._landmarks.get(x) is not None
+            methods = mass_methods(self._along(x), self.tolerance * (FIRM_MASS if has_rows else 1.0))
+            tables.append(Ledger(1, len(self.members)).filled(methods))
+            if has_rows:  # Other lines may miss a peak at some rows, which shows only if it is above this error.
+                self._unseen[:] = 2 * tables[-1].error[0]
+        if self._cells:
+            method = self.listed.method(lambda part: one_row(part.log_mass, self.tolerance))
+            tables.append(Ledger(1, len(self.members)).filled([method]))
         values = np.array([np.where(table.done, table.value[0], np.inf) for table in tables])
         best, members = values.argmax(axis=0), np.arange(len(self.members))
         value, error = values[best, members], np.array([table.error[0] for table in tables])[best, members]

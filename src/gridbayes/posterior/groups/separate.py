@@ -132,7 +132,7 @@ class Separate(Answers):
         if isinstance(batch, Sections):
             (ledger.value[0], ledger.error[0]), ledger.done = batch.log_masses, batch.log_masses.error < np.inf
         elif batch is not None:
-            ledger.filled(mass_methods(batch))
+            ledger.filled(mass_methods(batch, batch.tolerance))
         if batch is not None:
             ledger.done &= np.isfinite(batch.constants.value)
             ledger.value[0, ledger.done] += batch.constants.value[ledger.done]
