@@ -110,6 +110,8 @@ class Collapsed(Joint):
         if found is None or moving.op not in (ops.IS_POSITIVE, ops.IS_NONNEGATIVE) or moving.args[0] is not found[0]:
             return super().probability(event)
         chance = self.without_noise.powers(normal_cdf(found[1] / found[2]), 0.0)
+        if np.isnan(chance.value[0] + chance.error[0]).any():  # Thousands of sds out, its log is mere rounding.
+            return super().probability(event)
         return Measured(np.clip(chance.value[0], 0, 1), chance.error[0])
 
     def powers(self, formula: Node, pivot: float) -> Integrals:

@@ -19,8 +19,9 @@ _AROUND_A_PEAK = np.array([-60.0, -9, -3, 0, 3, 9, 60])
 def resolve(line: Line, located: Located, breaks: Array, rule: Rule, effort: Effort, rungs: int = len(RUNGS)) -> Panels:
     found = ~np.isnan(located.centre)
     frame = Frame(line, np.where(found, located.centre, 0.0), np.where(found, 3 * located.width, 1.0))
-    ladder = tails.climb(frame, rungs)
     members, others = np.arange(line.size), located.others
+    peaks = others.member, frame.position(others.member, others.place) if len(others.member) else others.place
+    ladder = tails.climb(frame, rungs, peaks)
     extra = [(members, np.zeros(line.size))]
     if len(others.member):
         member, u = flattened(others.place[:, None] + others.width[:, None] * _AROUND_A_PEAK)

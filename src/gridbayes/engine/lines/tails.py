@@ -8,6 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from gridbayes.engine.lines.panels import LADDER, RUNGS, Frame
+from gridbayes.engine.lines.search import NEGLIGIBLE
 from gridbayes.estimate import Array, Indices, Mask
 
 LEVEL = 1e-3  # A smaller fall from one rung to the next is no fall at all.
@@ -18,8 +19,11 @@ _NUMBERS, _SIDES = np.arange(len(RUNGS)), np.arange(2)
 _LOG_SPANS = np.append(np.log(2 * np.diff(RUNGS)), -np.inf)  # doubled, to be safe
 
 
-def climb(frame: Frame, count: int = len(RUNGS)) -> Array:
-    """Return the log density at the first `count` rungs, with NaN from the first that is out of reach or mere noise."""
+def climb(frame: Frame, count: int, peaks: tuple[Indices, Array]) -> Array:
+    """Return the log density at the first `count` rungs, with NaN from the first that is out of reach or mere noise.
+
+    On the way to one of `peaks`, and just past it, a rung may be rough so long as it is sure to be low.
+    """
     members = np.arange(frame.line.size)
     t = np.broadcast_to(LADDER[:, :count].ravel(), (len(members), 2 * count))
     u = frame.coordinate(members, t)
@@ -29,6 +33,11 @@ def climb(frame: Frame, count: int = len(RUNGS)) -> Array:
     doubt = 0.1 if frame.line.smooth_errors else 1e-3
     trusted = (within_reach & ~(noise > doubt * np.maximum(1, top - height))).reshape(-1, 2, count)
     trusted[:, :, :2] = True
+    if len(peaks[0]):
+        last = np.full((len(members), 2), -1)
+        np.maximum.at(last, (peaks[0], (peaks[1] > 0).astype(np.intp)), np.searchsorted(RUNGS, np.abs(peaks[1])))
+        is_low = (within_reach & (height + 2 * noise < top - NEGLIGIBLE)).reshape(trusted.shape)
+        trusted |= is_low & (np.arange(count) <= last[:, :, None])
     ladder = np.full((len(members), 2, len(RUNGS)), np.nan)
     ladder[:, :, :count] = np.where(np.logical_and.accumulate(trusted, axis=2), height.reshape(-1, 2, count), np.nan)
     return ladder
