@@ -77,8 +77,8 @@ def compiled(outputs: tuple[Node, ...], variables: tuple[Node, ...] = ()) -> Pro
 
 def evaluate(outputs: Sequence[Node], data: Values) -> list[Any]:
     """Return the values of nodes that depend on the data alone."""
-    if not outputs:
-        return []
+    if all(output.value is not None for output in outputs):
+        return [np.float64(output.value) for output in outputs]
     program = compiled(tuple(outputs))
     with np.errstate(all="ignore"):
         return program.bind(data)()

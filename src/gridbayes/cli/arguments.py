@@ -31,6 +31,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         overview.parse_args(arguments or ["--help"])
         overview.error(f"begin with a command: {', '.join(COMMANDS)}")
     name = arguments[0]
+    import_module("numpy")  # At the foot of a long chain of imports, it takes 5 ms more.
     command, purpose = import_module(f"gridbayes.cli.{name}"), COMMANDS[name]
     parser = argparse.ArgumentParser(
         prog=f"gridbayes {name}",

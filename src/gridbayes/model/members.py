@@ -111,12 +111,12 @@ class Members:
     def _value(self, root: Node) -> Any:
         """Return a formula of the data: for each row if it has columns, and otherwise for each member."""
         known, inputs = self._values, self._groups.model.inputs
+        if root in known:
+            return known[root]
         for part in in_order([root], lambda part: part in self._varying and part not in known):
             if part in known:
                 continue
-            if part.value is not None:
-                known[part] = np.float64(part.value)
-            elif part not in self._varying:
+            if part not in self._varying:
                 (known[part],) = evaluate([part], inputs)
             elif part.op is None:
                 known[part] = inputs[str(part.name)][self._rows]
