@@ -2,8 +2,10 @@
 
 import pytest
 
+import gridbayes as gb
+
 from .adversarial.judge import Trial, describe
-from .adversarial.kinds import kind_of
+from .adversarial.kinds import generate, kind_of
 
 # Models that once had a wrong answer, by every route.
 ONCE_WRONG = [6, 9, 14, 20, 24, 29, 32, 41, 45, 47, 62, 68, 69, 80, 82, 84, 86, 93, 121, 133, 145, 152, 170, 177]
@@ -18,3 +20,11 @@ def test_every_answer_lies_within_its_error_and_the_tolerance(seed):
     faults = [(verdict, detail) for verdict, detail in Trial(seed).findings if verdict != "right"]
 
     assert faults == [], describe(seed)
+
+
+def test_a_light_peak_that_is_narrow_holds_the_mode():
+    case = generate(10611)
+
+    mode = gb.fit(case.text, case.data, tolerance=0.01)["s"].mode()
+
+    assert abs(mode - 0.3214041) <= mode.error < 1  # The oracle's value. The heavy peak is near 6,717.

@@ -81,7 +81,14 @@ class Curve(Shape):
         order = np.argsort(keys(member, t), kind="stable")
         # Far out, the density and the slope are both tiny, and their ratio is lost in rounding.
         usual = np.sort(pieces.noise[panels.masses.argmax()], axis=None)  # `np.median` would load `np.ma`, slowly.
-        order = order[noise[order] < 1e-6 + 100 * usual[len(usual) // 2]]
+        is_sure = noise < 1e-6 + 100 * usual[len(usual) // 2]
+        if self.smooth_errors:  # A light peak is sliced roughly, yet if it is narrow it may be the highest.
+            top = highest(member[is_sure], height[is_sure], self.size)[member]
+            is_fair = (noise < 0.5) & (height > top - 5)
+            is_sure |= (
+                is_fair & (np.bincount(member, is_fair & ~is_sure & (height + noise > top), self.size) > 0)[member]
+            )
+        order = order[is_sure[order]]
         if self.smooth_errors:  # Where slices end the density is unknown, not 0. A cliff there would pose as a peak.
             known = order[height[order] > -np.inf]
             first, last = (side * highest(member[known], side * t[known], self.size)[member[order]] for side in (-1, 1))
