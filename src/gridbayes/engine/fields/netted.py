@@ -218,10 +218,12 @@ class Netted(Joint):
             found, earlier = self._own_powers(formula, pivot), self._coarser._powers if self._coarser else {}
             if self.plan.on_lattice and (formula, pivot) in earlier:
                 # A thin ridge in a tail can alias alike in all replicates, but not alike at two spacings.
-                now, before = (np.exp(x.log_size) * x.value for x in (found, earlier[formula, pivot]))
-                found = found._replace(
-                    error=np.fmax(found.error, CHANGE * np.abs(now - before) * np.exp(-found.log_size))
-                )
+                last = earlier[formula, pivot]
+                scale = np.exp(last.log_size - found.log_size)
+                error = np.fmax(found.error, CHANGE * np.abs(found.value - scale * last.value))
+                if self.plan.safety_factor > 1:  # The replicates and the levels can both agree by chance.
+                    error = error + MOST_GAIN * np.nan_to_num(scale * last.error, posinf=0.0)
+                found = found._replace(error=error)
             self._powers[formula, pivot] = found
         return self._powers[formula, pivot]
 

@@ -31,8 +31,8 @@ FEW_ROWS = 30
 ROW_BUDGET, ROWS_FOR_A_POINT = 2.5e9, 150
 TWO_AXIS_SHARE = 0.04
 # A thin ridge or a seam has its aliases along one direction, which all replicates may share. The worst that was
-# measured is seven times their disagreement.
-RUGGED_SAFETY_FACTOR = 10.0
+# measured is 12 times their disagreement.
+RUGGED_SAFETY_FACTOR = 15.0
 # In a plane the replicates share an oblique alias, which the thin end of a bent ridge can follow.
 # The worst that was measured is 14 times their disagreement.
 CURVED_SAFETY_FACTOR = 20.0
