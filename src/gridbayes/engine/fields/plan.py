@@ -10,6 +10,7 @@ from gridbayes.engine.fields.basins import Basins
 from gridbayes.engine.fields.chart import LATTICE_REACH, Chart, Guide, turns_for
 from gridbayes.engine.fields.lattice import lattice, oblique
 from gridbayes.engine.fields.net import Integrand, Lay, Net, Nodes, each_basin
+from gridbayes.engine.fields.search import is_generalised_linear
 from gridbayes.engine.fields.starts import has_thin_ridges
 from gridbayes.estimate import Array, Indices
 from gridbayes.model.log_concavity import concave_parameters
@@ -83,7 +84,8 @@ class Plan(NamedTuple):
         field = self.basins.field
         if self.on_lattice and len(field.axes) == 2 > len(concave_parameters(field.space.block)):
             return CURVED_SAFETY_FACTOR
-        is_rugged = self.has_ridges or (self.on_lattice and (self.fits_poorly or self.basins.partitions))
+        is_bent = len(field.axes) == 3 and not is_generalised_linear(field.space.block)
+        is_rugged = self.has_ridges or (self.on_lattice and (is_bent or self.fits_poorly or self.basins.partitions))
         return RUGGED_SAFETY_FACTOR if is_rugged else 1.0
 
     def chart(self, guide: Guide | None, first: Array | None = None, last: Array | None = None) -> Chart:

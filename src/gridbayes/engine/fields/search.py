@@ -78,7 +78,7 @@ def _search(field: Field, depth: float, budget: float) -> Found:
     # A polynomial stands in for pooled groups only once the real term is known to leave one mode.
     is_surrogate = any(term.op and term.op.error and not term.op.rows for term in field.terms)
     concave = is_surrogate or len(concave_parameters(block)) == size
-    count = 1 if concave or _is_generalised_linear(block) or _has_one_hard_scale(field) else 12 * size
+    count = 1 if concave or is_generalised_linear(block) or _has_one_hard_scale(field) else 12 * size
     modes = starts.climb_from_prior(field, max(1, count // max(1, field.size // 4)))
     if modes.count == 0 or not modes.peaks.arrived.all():
         more = starts.climb_from_prior(field, max(1, 4 * size // field.size), skip=count)
@@ -157,7 +157,7 @@ def _explored(field: Field, modes: Modes, depth: float, budget: float) -> tuple[
             break
     if _has_one_hard_scale(field) and modes.count:
         return modes, False
-    is_linear = _is_generalised_linear(field.space.block)
+    is_linear = is_generalised_linear(field.space.block)
     if len(field.axes) <= MOST_BOXED_AXES[is_linear] and budget and can_enclose(field.terms):
         boxes = BoxSearch(field, _anchor(field, modes), depth - NEGLIGIBLE + BOX_DEPTH)
         # Terms cancel most between shapes, whose profiles are smooth. Elsewhere, even loose bounds may show a mode.
@@ -221,7 +221,7 @@ def _from_the_best(field: Field, modes: Modes) -> tuple[Modes, bool]:
 @lru_cache(maxsize=256)
 def _fitted_by_subsets(terms: tuple[Node, ...], coordinates: tuple[Node, ...], block: Block) -> frozenset[Node]:
     """Return the coordinates that the rows' residuals are linear in, and whose own priors are parabolas."""
-    if not _is_generalised_linear(block):
+    if not is_generalised_linear(block):
         return frozenset()
     in_rows = frozenset[Node]().union(*(x.free - scales for x, scales in starts.residuals_of(terms, coordinates)))
     shared = [term for term in terms if not any(part.op is ops.ROW_SUM and part.free for part in in_order([term]))]
@@ -229,7 +229,7 @@ def _fitted_by_subsets(terms: tuple[Node, ...], coordinates: tuple[Node, ...], b
 
 
 @lru_cache(maxsize=128)
-def _is_generalised_linear(block: Block) -> bool:
+def is_generalised_linear(block: Block) -> bool:
     """Say whether every argument is a link of something linear in the parameters."""
     leaves = {parameter.leaf for parameter in block.parameters if not parameter.discrete}
     structure = block.structure
