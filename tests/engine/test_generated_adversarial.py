@@ -10,7 +10,7 @@ from .adversarial.kinds import generate, kind_of
 # Models that once had a wrong answer, by every route.
 ONCE_WRONG = [6, 9, 14, 20, 24, 29, 32, 41, 45, 47, 62, 68, 69, 80, 82, 84, 86, 93, 121, 133, 145, 152, 170, 177]
 ONCE_WRONG += [22, 49, 79, 218, 499, 680, 705, 955, 1171, 1300, 1822, 1823, 1844, 1982, 2046, 2969, 3854, 4655]
-ONCE_WRONG += [5813, 5825, 5866, 6675, 7255, 7398, 9195, 10876, 11011, 12163]
+ONCE_WRONG += [5813, 5825, 5866, 6675, 7255, 7398, 9195, 10876, 11011, 12163, 12204]
 # The remaining kinds.
 OTHERS = [3, 10, 13, 15, 17]
 

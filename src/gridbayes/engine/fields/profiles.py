@@ -92,6 +92,7 @@ def summits(field: Field, peak: Climbers, scans: dict[int, Array], inner: Indice
     bracket = same_scan & ((rises & (falls_next | (after < height))) | (falls_next & (after > height)))
     summit = (points + (after > height))[bracket]
     is_elsewhere = np.abs(places - peak.centre[axis]) > np.linalg.norm(peak.root, axis=1)[axis]
+    is_elsewhere |= height > peak.height + 1  # Differences over a whole hillside can make a slope pass for a wide peak.
     return np.asarray(u.T[summit[is_elsewhere[summit]]])
 
 
