@@ -28,3 +28,10 @@ def test_a_light_peak_that_is_narrow_holds_the_mode():
     mode = gb.fit(case.text, case.data, tolerance=0.01)["s"].mode()
 
     assert abs(mode - 0.3214041) <= mode.error < 1  # The oracle's value. The heavy peak is near 6,717.
+
+
+def test_many_ridged_peaks_in_four_parameters_are_refused():
+    case = generate(14036)
+
+    with pytest.raises(gb.LimitError, match="peaks, with too much between them"):
+        gb.fit(case.text, case.data)

@@ -37,7 +37,7 @@ MOST_NESTED_AXES = 3
 MOST_LATTICE_AXES = 5
 LEVELS = 9
 MOST_ON_LATTICES = 8  # modes in a cell. Where there are more, so much lies between them that lattices lose some.
-MOST_ON_RIDGES = 4  # The same where each row has a ridge, since those cross between the modes too.
+MOST_ON_RIDGES = 4  # Where each row has a ridge, those cross between the modes, in mass that no error would cover.
 MANY_ROWS = 600
 SHARPER = 0.05  # A quantile in a tail asks this much more of a stand-in for many rows than a mean does.
 LEVELS_BEFORE_NESTING = {2: 4, 3: 4}
@@ -142,8 +142,13 @@ def _integrated(
         _refuse_if_adrift(field, peaks.modes.best[1])
     modes = weighty(field, peaks.modes, tolerance)[0]
     smooth = _is_smooth(field, *modes)
-    has_ridges = size > MOST_NESTED_AXES and has_thin_ridges(field.terms, field.coordinates)
-    is_crowded = np.bincount(modes.cell).max() > (MOST_ON_RIDGES if has_ridges else MOST_ON_LATTICES)
+    most = np.bincount(modes.cell).max()
+    if not nested and most > MOST_ON_RIDGES and has_thin_ridges(field.terms, field.coordinates):
+        raise LimitError(
+            f"The posterior of {listed(block.names)} has {most} peaks, with too much between them to integrate. "
+            "The rows fall into clusters: model those, use a likelihood with lighter tails, or use a sampler."
+        )
+    is_crowded = most > MOST_ON_LATTICES
     suits_panels = not smooth or (modes.count > 1 and field.rows < MANY_ROWS)
     if nested and (is_crowded or (size == 2 and field.size == 1 and suits_panels)):
         return nested()
