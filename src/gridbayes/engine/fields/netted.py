@@ -98,23 +98,20 @@ class Netted(Joint):
         if self.plan.on_lattice and len(self.first[0].weights) * GROWTH**self.level > self.plan.most(CLOUD):
             raise TooManyNodesError
         with self._unless_too_large(CLOUD):
-            if self._coarser is None:
-                return self._against_a_coarser_cloud() if self.plan.has_ridges else self.first
-            net, guide = self.plan.cloud(self.plan.chart(self._guide), self.plan.layer(self.level, CLOUD))
+            if self._coarser is None and not self.plan.has_ridges:
+                return self.first
+            net, guide = self.first if self._coarser is None else self._laid(self.level)
         if self.plan.safety_factor > 1:
             # All replicates can miss a thin ridge alike, but two spacings hardly can. One change may yet be small
             # by chance, so a share of the last level's error counts too.
-            coarser, factor = self._coarser.net, CHANGE if net.replicates > 2 else 3 * CHANGE
+            coarser = self._laid(-1)[0] if self._coarser is None else self._coarser.net
+            factor = CHANGE if net.replicates > 2 else 3 * CHANGE
             change = max(factor * abs(net.log_total - coarser.log_total), MOST_GAIN * coarser.log_mass.error[0])
             net = Net(net.nodes._replace(noise=net.nodes.noise + change))
         return net, guide
 
-    def _against_a_coarser_cloud(self) -> tuple[Net, Guide]:
-        """Return the first cloud, with an error that allows for ridges that all its replicates alias alike."""
-        (net, guide), plan = self.first, self.plan
-        coarser, _ = plan.cloud(plan.chart(self._guide), plan.layer(-1, CLOUD))
-        change = CHANGE * abs(net.log_total - coarser.log_total)
-        return Net(net.nodes._replace(noise=net.nodes.noise + change)), guide
+    def _laid(self, level: int) -> tuple[Net, Guide]:
+        return self.plan.cloud(self.plan.chart(self._guide), self.plan.layer(level, CLOUD))
 
     def _missed(self, log_total: float, error: float) -> float:
         """Return how far a mass is from the first cloud's, beyond their errors: a sign of mass overlooked."""
