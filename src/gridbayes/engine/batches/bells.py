@@ -57,7 +57,8 @@ class Grid(NamedTuple):
         """
         terms = product(_late_cosines(self.size), weights.T)
         earlier, last = truncation(terms[:LAST_TERMS]), truncation(terms[LAST_TERMS:])
-        return last, 10 * last * (last / np.maximum(earlier, last + 1e-300)) ** 4
+        # Two spikes beat against each other, so a fall by half is no sign of decay.
+        return last, 10 * last * (last / np.maximum(0.5 * earlier, last + 1e-300)) ** 4
 
     @property
     def _pace(self) -> float:
