@@ -42,6 +42,7 @@ NEGLIGIBLE = 20.0  # how far, in logs, a second peak's part in a variance is bel
 FAINT = 3.0  # how far its mass may be above the tolerance, and still go unnoticed in the total
 _ON_THE_WAY, STEADY_FALL = np.array([0.0, 0.8, 1.0]), 2.0  # A tail that falls less over the last fifth has a shoulder.
 FIRM_MASS = 0.03  # of the tolerance, for a mass that other lines are checked against
+_PAST_THE_GRID = np.arange(-1.5, 10, 1.5)
 NEARBY = 14.0  # A second peak within so many widths is on the grid, which shows whether it is resolved.
 _SCALES = ("sigma", "s", "beta", "phi")
 SINGULAR = 1e-20  # A precision that falls to this share of itself when others are integrated out is mere rounding.
@@ -288,12 +289,22 @@ class Section(Lines):
         leverage = 2 * (np.log1p(np.abs(gap) / width[owner]) if line.reach == PLAIN_REACH else np.maximum(gap, 0))
         matters = ~on_grid & (excess + leverage > -NEGLIGIBLE)
         centre[owner[matters]] = np.nan
+        if line.reach != PLAIN_REACH and not line.smooth_errors:
+            centre[self._has_a_far_shoulder(line, centre, width)] = np.nan
         # Where rows have peaks of their own, so has the inner integral of every other line.
         unseen = matters & (excess < FAINT) if self.landmarks is None else excess + leverage > -NEGLIGIBLE
         self.sections.needs_own_fit[members[owner[unseen]]] = True
         if self.landmarks is not None and line.smooth_errors:
             self.sections.needs_own_fit[members] |= self._has_remote_rows(line, members, centre, width)
         return centre, width
+
+    def _has_a_far_shoulder(self, line: Line, centre: Array, width: Array) -> Mask:
+        """Say which members' tails along a log level off past the grid, by enough to count in a variance."""
+        gaps = np.hstack([np.zeros((line.size, 1)), NEARBY * width[:, None] + _PAST_THE_GRID])
+        heights = line.log_density(np.arange(line.size), np.nan_to_num(centre[:, None] + gaps))[0]
+        log_shares = (heights - heights[:, :1] + 2 * gaps)[:, 3:]
+        levels_off = np.diff(heights[:, 1:], 2) > 0.5
+        return np.asarray((levels_off & (log_shares > np.log(1e-4 * self.tolerance))).any(axis=1))
 
     def _has_remote_rows(self, line: Line, members: Indices, centre: Array, width: Array) -> Mask:
         """Say which members have a shoulder of mass at rows so far out that an inner grid would end before them."""
